@@ -1,0 +1,89 @@
+// What the host and every kernel agree on: device memory, the grid of work items, and a chain's point.
+// A kernel takes one struct of 8-byte fields, so that both compilers lay it out alike.
+#pragma once
+
+#include "kernels/portable.hpp"
+
+namespace shoal {
+class Backend;
+}
+
+namespace shoal::kernel {
+
+/// A range of device memory. Only a backend can make one, and only a kernel can read through it.
+template <class T>
+class Span {
+ public:
+  Span() = default;
+
+#ifdef SHOAL_KERNEL
+  SHOAL_INLINE T* data() const { return data_; }
+  SHOAL_INLINE T& operator[](Index i) const { return data_[i]; }
+#else
+  Span subspan(Index first, Index count) const { return {data_ + first, count}; }
+#endif
+  SHOAL_INLINE Index size() const { return size_; }
+
+ private:
+  friend class shoal::Backend;
+  SHOAL_INLINE Span(T* data, Index size) : data_(data), size_(size) {}
+
+  T* data_ = nullptr;
+  Index size_ = 0;
+};
+
+/// Rows of numbers with a column for each chain of each problem, so neighbouring lanes read neighbouring
+/// addresses.
+struct Rows {
+  Span<Scalar> values;
+  Index stride = 0;
+};
+
+/// The work items of a launch. A problem is one data set; a segment is one series or a tile of rows.
+/// `chains` is a multiple of the lane width.
+struct Grid {
+  Index chains = 0;
+  Index segments = 1;
+  Index problems = 1;
+};
+
+/// Why a density has no value.
+enum Status { ok, too_many_steps, step_underflow, undefined_density, zero_density, skipped };
+
+/// The rows that describe a point, for a model of `dimension` parameters.
+struct PointLayout {
+  Index dimension = 0;
+
+  SHOAL_INLINE static Index position(Index i) { return i; }
+  SHOAL_INLINE Index likelihood_gradient(Index i) const { return dimension + i; }
+  SHOAL_INLINE Index prior_gradient(Index i) const { return 2 * dimension + i; }
+  SHOAL_INLINE Index log_likelihood() const { return 3 * dimension; }
+  SHOAL_INLINE Index log_prior() const { return 3 * dimension + 1; }
+  SHOAL_INLINE Index status() const { return 3 * dimension + 2; }
+  SHOAL_INLINE Index steps() const { return 3 * dimension + 3; }
+  SHOAL_INLINE Index rows() const { return 3 * dimension + 4; }
+};
+
+struct SolverSettings {
+  Scalar rtol = 0;
+  Scalar atol = 0;  ///< As a fraction of each state's own scale.
+  Scalar step_budget = 0;
+};
+
+/// The rows that one segment leaves in the workspace, to be summed over segments.
+enum PartialRow { partial_likelihood, partial_status, partial_steps, partial_gradient };
+
+/// The model's kernels fill in every point whose status is `ok`, and leave the others as they are.
+struct EvaluateArguments {
+  Grid grid;
+  Rows points;
+  Rows workspace;
+  Rows outputs;            ///< If not empty, receives Model::outputs rows for each row of data.
+  Span<Scalar> horizons;   ///< If not empty, the share of the time span that each chain fits.
+  Span<Index> row_ranges;  ///< Where each segment's rows begin, and where the last ends.
+  Span<Scalar> data;       ///< Model::columns numbers a row, the time since the start first.
+  Span<Scalar> constants;  ///< Model::constants numbers a segment.
+  SolverSettings solver;
+};
+
+}  // namespace shoal::kernel

@@ -1,0 +1,70 @@
+// Turns a function of one work item into a kernel that a backend can launch.
+#pragma once
+
+#include "kernels/arguments.hpp"
+#include "kernels/lanes.hpp"
+
+namespace shoal::kernel {
+
+/// One thread's work on the GPU; `width` neighbouring chains on the CPU.
+struct Item {
+  Index problem;
+  Index segment;
+  Index column;  ///< Of the first lane, counting the chains of earlier problems.
+};
+
+/// An item's own columns of some Rows.
+class Cells {
+ public:
+  SHOAL_INLINE Cells(const Rows& rows, const Item& item)
+      : first_(rows.values.data() + item.column), stride_(rows.stride) {}
+
+  SHOAL_INLINE Real operator[](Index row) const { return load(first_ + row * stride_); }
+  SHOAL_INLINE void set(Index row, Real x) const { store(first_ + row * stride_, x); }
+  SHOAL_INLINE void set(Index row, Mask mask, Real x) const { set(row, select(mask, x, (*this)[row])); }
+  SHOAL_INLINE void add(Index row, Real x) const { set(row, (*this)[row] + x); }
+
+  /// Each lane reads or writes a row of its own.
+  SHOAL_INLINE Real at(Int row) const { return gather(first_, row * stride_ + lane_numbers()); }
+  SHOAL_INLINE void set_at(Int row, Mask mask, Real x) const {
+    scatter(first_, row * stride_ + lane_numbers(), mask, x);
+  }
+
+  /// The same columns, from `row` on.
+  SHOAL_INLINE Cells from(Index row) const {
+    Cells later = *this;
+    later.first_ += row * stride_;
+    return later;
+  }
+
+  SHOAL_INLINE void copy(const Cells& source, Index rows, Mask mask) const {
+    for (Index row = 0; row < rows; ++row) set(row, mask, source[row]);
+  }
+
+ private:
+  Scalar* first_;
+  Index stride_;
+};
+
+SHOAL_INLINE Real code(Status status) { return splat(static_cast<Scalar>(status)); }
+
+}  // namespace shoal::kernel
+
+#ifdef SHOAL_GPU
+#define SHOAL_ENTRY(name, Arguments, function)                                                    \
+  extern "C" __global__ void name(const Arguments arguments) {                                    \
+    const shoal::kernel::Grid grid = arguments.grid;                                              \
+    const auto thread = static_cast<shoal::kernel::Index>(blockIdx.x) * blockDim.x + threadIdx.x; \
+    const auto problem = thread / grid.chains / grid.segments;                                    \
+    if (problem < grid.problems)                                                                  \
+      function(arguments, {problem, thread / grid.chains % grid.segments,                         \
+                           problem * grid.chains + thread % grid.chains});                        \
+  }
+#else
+#define SHOAL_ENTRY(name, Arguments, function)                                                \
+  extern "C" __attribute__((visibility("default"))) void name(                                \
+      const Arguments* arguments, shoal::kernel::Index problem, shoal::kernel::Index segment, \
+      shoal::kernel::Index chain) {                                                           \
+    function(*arguments, {problem, segment, problem * arguments->grid.chains + chain});       \
+  }
+#endif

@@ -1,0 +1,84 @@
+// Elementary functions on lanes: CUDA's on the GPU, SLEEF's on CPU vectors, and libm's at width 1.
+#pragma once
+
+#include "kernels/lanes.hpp"
+
+#ifdef __CUDACC_RTC__
+#define SHOAL_SCALAR(name) ::name
+#else
+#define SHOAL_SCALAR(name) __builtin_##name
+#endif
+
+// SLEEF's "finz" and "cinz" variants give each lane the same bits whatever its neighbours hold. They are
+// declared here because SLEEF's header takes longer to compile than a model does.
+#if SHOAL_WIDTH == 8
+#define SHOAL_SLEEF(name, ulp) Sleef_finz_##name##d8_##ulp##avx512f
+#elif SHOAL_WIDTH == 4
+#define SHOAL_SLEEF(name, ulp) Sleef_finz_##name##d4_##ulp##avx2
+#elif defined(__aarch64__)
+#define SHOAL_SLEEF(name, ulp) Sleef_finz_##name##d2_##ulp##advsimd
+#else
+#define SHOAL_SLEEF(name, ulp) Sleef_cinz_##name##d2_##ulp##sse2
+#endif
+
+namespace shoal::kernel {
+
+#if SHOAL_WIDTH == 1
+#define SHOAL_MATH(name, ulp) \
+  SHOAL_INLINE Real name(Real x) { return SHOAL_SCALAR(name)(x); }
+SHOAL_INLINE Real pow(Real x, Real y) { return SHOAL_SCALAR(pow)(x, y); }
+#else
+#define SHOAL_MATH(name, ulp)                                          \
+  extern "C" __attribute__((const)) Real SHOAL_SLEEF(name, ulp)(Real); \
+  SHOAL_INLINE Real name(Real x) { return SHOAL_SLEEF(name, ulp)(x); }
+extern "C" __attribute__((const)) Real SHOAL_SLEEF(pow, u10)(Real, Real);
+SHOAL_INLINE Real pow(Real x, Real y) { return SHOAL_SLEEF(pow, u10)(x, y); }
+#endif
+
+SHOAL_MATH(exp, u10)
+SHOAL_MATH(expm1, u10)
+SHOAL_MATH(log, u35)
+SHOAL_MATH(log1p, u10)
+SHOAL_MATH(sin, u35)
+SHOAL_MATH(cos, u35)
+SHOAL_MATH(tan, u35)
+SHOAL_MATH(atan, u35)
+SHOAL_MATH(tanh, u35)
+
+SHOAL_INLINE Real sqrt(Real x) {
+  return each_lane([](Scalar lane) { return SHOAL_SCALAR(sqrt)(lane); }, x);
+}
+
+SHOAL_INLINE Real floor(Real x) {
+  return each_lane([](Scalar lane) { return SHOAL_SCALAR(floor)(lane); }, x);
+}
+
+/// tangent * slope, but 0 where the tangent is 0: what does not move has no effect, even through an
+/// infinite slope such as that of sqrt at 0.
+SHOAL_INLINE Real scale(Real tangent, Real slope) {
+  return select(tangent == 0.0, splat(0), tangent * slope);
+}
+
+/// The language's min and max, which pass on a NaN in either argument.
+SHOAL_INLINE Real min(Real a, Real b) { return select(a != a, a, smaller(a, b)); }
+SHOAL_INLINE Real max(Real a, Real b) { return select(a != a, a, larger(a, b)); }
+
+/// The language's `if`. A NaN condition gives NaN, so that a failure is not hidden by a branch.
+SHOAL_INLINE Real choose(Real condition, Real yes, Real no) {
+  return select(condition != condition, condition, select(condition != 0.0, yes, no));
+}
+
+SHOAL_INLINE Real less(Real a, Real b) { return select(a < b, splat(1), select(a >= b, splat(0), a + b)); }
+SHOAL_INLINE Real equal(Real a, Real b) { return select((a != a) | (b != b), a + b, indicator(a == b)); }
+
+/// log(exp(a) + exp(b)).
+SHOAL_INLINE Real log_sum_exp(Real a, Real b) {
+  const Real top = larger(a, b);
+  return select(top == -infinity(), top, top + log1p(exp(-abs(a - b))));
+}
+
+/// log2 of a positive number to within 0.09, and its inverse, read off the exponent bits.
+SHOAL_INLINE Real rough_log2(Real x) { return to_real(reinterpret<Int>(x)) * 0x1p-52 - 1023.0; }
+SHOAL_INLINE Real rough_exp2(Real x) { return reinterpret<Real>(to_int((x + 1023.0) * 0x1p52)); }
+
+}  // namespace shoal::kernel

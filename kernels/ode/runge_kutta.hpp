@@ -1,0 +1,103 @@
+// One step of an explicit Runge-Kutta method: first the states, then each tangent replayed through the
+// partial derivatives that the states' stages left behind.
+#pragma once
+
+#include "kernels/lanes.hpp"
+
+// Generated code sets these: only tiny models are worth the time that unrolling takes to compile.
+#ifndef SHOAL_UNROLL_STATES
+#define SHOAL_UNROLL_STATES SHOAL_UNROLL
+#define SHOAL_UNROLL_DIRECTIONS SHOAL_UNROLL
+#endif
+
+namespace shoal::kernel {
+
+template <class Model, class Method>
+struct RungeKutta {
+  static constexpr int stages = Method::stages;
+  static constexpr int last = stages - 1;
+  static constexpr int states = Model::states;
+  static constexpr int size = Model::controlled;  // the states, then the mixed tangent
+
+  Reals<size> y;    ///< At the step's start.
+  Reals<size> end;  ///< At its end.
+  Reals<size> k[stages];
+  Reals<Model::partials> partials[stages];
+
+  SHOAL_INLINE void start(const Model& model) { model.slope(splat(0), y, k[0], partials[0]); }
+
+  SHOAL_INLINE void attempt(const Model& model, Real t, Real h) {
+    constexpr Method method;
+    SHOAL_UNROLL
+    for (int s = 1; s < stages; ++s) {
+      combine(s, h, y, k, end);
+      model.slope(t + method.c[s] * h, end, k[s], partials[s]);
+    }
+  }
+
+  /// The local error of component i, for each unit of step size.
+  SHOAL_INLINE Real error(int i) const {
+    constexpr Method method;
+    Real sum = method.error[0] * k[0][i];
+    SHOAL_UNROLL
+    for (int s = 1; s < stages; ++s) sum += method.error[s] * k[s][i];
+    return sum;
+  }
+
+  /// The states at `fraction` of the step, and the weight that each stage has in them.
+  SHOAL_INLINE void interpolate(Real fraction, Real h, Real* weights, Real* between) const {
+    constexpr Method method;
+    SHOAL_UNROLL
+    for (int s = 0; s < stages; ++s) {
+      const Scalar* r = method.dense[s];
+      weights[s] = h * fraction * (r[0] + fraction * (r[1] + fraction * (r[2] + fraction * r[3])));
+    }
+    SHOAL_UNROLL_STATES
+    for (int i = 0; i < states; ++i) {
+      Real sum = y[i];
+      SHOAL_UNROLL
+      for (int s = 0; s < stages; ++s) sum += weights[s] * k[s][i];
+      between[i] = sum;
+    }
+  }
+
+  /// Takes one tangent through the step, giving its slopes at the stages and its value at the end.
+  SHOAL_INLINE void replay(const Model& model, int direction, Real h, const Reals<states>& tangent,
+                           Reals<states> (&slopes)[stages], Reals<states>& tangent_end) const {
+    model.tangent_slope(direction, partials[0], tangent, slopes[0]);
+    SHOAL_UNROLL
+    for (int s = 1; s < stages; ++s) {
+      combine(s, h, tangent, slopes, tangent_end);
+      model.tangent_slope(direction, partials[s], tangent_end, slopes[s]);
+    }
+  }
+
+  SHOAL_INLINE void commit(Mask accepted) {
+    SHOAL_UNROLL_STATES
+    for (int i = 0; i < size; ++i) {
+      y[i] = select(accepted, end[i], y[i]);
+      k[0][i] = select(accepted, k[last][i], k[0][i]);
+    }
+    SHOAL_UNROLL_STATES
+    for (int i = 0; i < Model::partials; ++i)
+      partials[0][i] = select(accepted, partials[last][i], partials[0][i]);
+  }
+
+ private:
+  /// The argument of stage s. The newest slope enters last, since it is the one being waited for.
+  template <int Count>
+  SHOAL_INLINE static void combine(int s, Real h, const Real (&from)[Count],
+                                   const Real (&slopes)[stages][Count], Real (&to)[Count]) {
+    constexpr Method method;
+    SHOAL_UNROLL_STATES
+    for (int i = 0; i < Count; ++i) {
+      Real sum = from[i];
+      SHOAL_UNROLL
+      for (int j = 0; j < last; ++j)
+        if (j < s) sum += (h * method.a[s][j]) * slopes[j][i];
+      to[i] = sum;
+    }
+  }
+};
+
+}  // namespace shoal::kernel

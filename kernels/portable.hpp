@@ -1,0 +1,25 @@
+// The few definitions that let one kernel source serve the host compiler and NVRTC, which has no
+// standard headers.
+#pragma once
+
+#ifdef __CUDACC_RTC__
+#define SHOAL_INLINE __device__ __forceinline__
+#define SHOAL_FUNCTION __device__ inline
+#define SHOAL_OUTLINE __device__ __noinline__
+#define SHOAL_UNROLL _Pragma("unroll")
+#define SHOAL_ROLL _Pragma("unroll 1")
+#else
+#define SHOAL_INLINE inline __attribute__((always_inline))
+#define SHOAL_FUNCTION inline
+#define SHOAL_OUTLINE inline __attribute__((noinline))
+#define SHOAL_UNROLL _Pragma("GCC unroll 32")
+#define SHOAL_ROLL _Pragma("GCC unroll 1")
+#endif
+
+namespace shoal::kernel {
+
+using Scalar = double;
+using Index = long long;
+using Word = unsigned long long;
+
+}  // namespace shoal::kernel
