@@ -1,0 +1,284 @@
+#include "host/data/schedule.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "host/data/time_axis.hpp"
+#include "host/graph/algebra.hpp"
+#include "host/support/text.hpp"
+#include "shoal/error.hpp"
+
+namespace shoal {
+namespace {
+
+using graph::Op;
+
+bool is_data(Expr x) { return x.depends_only(graph::on_column | graph::on_setting | graph::on_time); }
+
+std::vector<Expr> leaves_of(const std::vector<Expr>& roots, Op op) {
+  return frontier(roots, [op](Expr x) { return x->op == op; });
+}
+
+/// 1 at the rows where the value of `root` depends on `column`: a branch not taken needs nothing.
+Expr needs(Expr root, Expr column) {
+  std::map<Expr, Expr> needed;
+  for (const Expr x : graph::reachable({root})) {
+    Expr any = root.graph().literal(x == column ? 1 : 0);
+    for (const Expr operand : x->operands) any = node(Op::max, any, needed[operand]);
+    if (x->op == Op::choose && is_data(x->operands[0]))
+      any = choose(needed[x->operands[0]], 1.0,
+                   choose(x->operands[0], needed[x->operands[1]], needed[x->operands[2]]));
+    needed[x] = any;
+  }
+  return needed[root];
+}
+
+class Binder {
+ public:
+  Binder(const Model& model, const Table& table)
+      : model_(model), table_(table), schedule_(empty_schedule(model)) {}
+
+  Schedule bind() && {
+    check_names();
+    schedule_.file = table_.name();
+    schedule_.lines = table_.lines();
+    schedule_.table_rows.resize(table_.rows());
+    std::iota(schedule_.table_rows.begin(), schedule_.table_rows.end(), 0);
+    read_columns();
+    for (std::size_t k = 0; k < model_.observations.size(); ++k)
+      schedule_.scored[k] = score(model_.observations[k]);
+    keep_scored_rows();
+    fix_equation_columns();
+    for (std::size_t k = 0; k < model_.observations.size(); ++k)
+      check_values(model_.observations[k], schedule_.scored[k].mask);
+    return std::move(schedule_);
+  }
+
+ private:
+  std::size_t find(const syntax::Name& name) const {
+    if (const auto column = table_.find(name.text)) return *column;
+    std::string hint = suggestion(name.text, table_.header());
+    if (hint.empty()) hint = fmt::format("; its columns are: {}", fmt::join(table_.header(), ", "));
+    const std::string message = fmt::format("{} has no column '{}'{}", table_.name(), name.text, hint);
+    if (name.place.end > 0) model_.source.fail(name.place, message);
+    throw InputError(message + "\nName the time column in the model with 'time COLUMN'.");
+  }
+
+  void check_names() const {
+    for (const syntax::Name& name : model_.declared_columns) find(name);
+    for (const syntax::Name& name : model_.shadowing)
+      if (std::ranges::count(table_.header(), name.text) > 0)
+        model_.source.fail(name.place,
+                           fmt::format("'{}' could be the model's definition or the column of {}; rename the "
+                                       "definition, and use the name that you mean",
+                                       name.text, table_.name()));
+    if (!table_.find("amt") || model_.states.empty()) return;
+    if (std::ranges::count(wanted_columns(model_), "amt", folded) == 0)
+      throw InputError(fmt::format(
+          "{}: the model ignores the column 'amt', so its doses would be lost; dose records are not "
+          "supported yet",
+          table_.name()));
+  }
+
+  void read_columns() {
+    std::vector<Expr> roots = model_.row_expressions();
+    for (const Expr setting : leaves_of(model_.equation_expressions(), Op::setting))
+      if (setting->number >= first_column_setting)
+        roots.push_back(model_.graph->leaf(Op::column, setting->number - first_column_setting));
+    for (const Expr leaf : leaves_of(roots, Op::column)) {
+      const Column& column = model_.columns[leaf->number];
+      schedule_.columns[leaf->number] =
+          column.text ? matches(column, *column.text) : table_.numbers(find(column.name));
+    }
+    schedule_.elapsed.assign(table_.rows(), 0);
+    if (!model_.uses_time()) return;
+    const Times times = read_times(model_, table_, find(model_.time.column));
+    schedule_.settings[start_time] = times.start;
+    std::ranges::transform(times.values, schedule_.elapsed.begin(),
+                           [&](double time) { return time - times.start; });
+  }
+
+  std::vector<double> matches(const Column& column, const std::string& text) const {
+    const std::size_t number = find(column.name);
+    std::vector<double> values(table_.rows());
+    for (std::size_t row = 0; row < values.size(); ++row) {
+      const std::string_view cell = table_.cell(row, number);
+      if (cell != text && cell.size() == text.size() && folded(cell) == folded(text))
+        table_.fail(row,
+                    fmt::format("column '{}' has '{}', which differs only in case from the model's \"{}\"",
+                                column.name.text, cell, text));
+      values[row] = cell == text ? 1 : Table::is_missing(cell) ? NAN : 0;
+    }
+    return values;
+  }
+
+  std::string statement(const Observation& observation) const {
+    return fmt::format("{} ({})", observation.law.family->name, model_.source.line_of(observation.place));
+  }
+
+  /// Calls `visit(row, column name)` for each missing cell that `root` needs.
+  void each_missing(Expr root, const std::function<void(std::size_t, const std::string&)>& visit) const {
+    for (const Expr leaf : leaves_of({root}, Op::column)) {
+      const std::vector<double>& cells = schedule_.columns[leaf->number];
+      if (std::ranges::none_of(cells, [](double x) { return std::isnan(x); })) continue;
+      const std::vector<double> needed = schedule_.at_rows({needs(root, leaf)})[0];
+      for (std::size_t row = 0; row < cells.size(); ++row)
+        if (std::isnan(cells[row]) && needed[row] == 1) visit(row, model_.columns[leaf->number].name.text);
+    }
+  }
+
+  [[noreturn]] void fail(std::size_t row, std::string_view message) const {
+    table_.fail(schedule_.table_rows[row], message);
+  }
+
+  void require_cells(Expr root, const Observation& observation, const std::vector<double>& mask) const {
+    each_missing(root, [&](std::size_t row, const std::string& name) {
+      if (mask[row] != 0)
+        fail(row, fmt::format("column '{}' is missing, but {} needs it", name, statement(observation)));
+    });
+  }
+
+  Schedule::Scored score(const Observation& observation) const {
+    std::vector<double> present(schedule_.rows(), 1);
+    each_missing(observation.observed, [&](std::size_t row, const std::string&) { present[row] = 0; });
+    require_cells(observation.condition, observation, present);
+    Schedule::Scored scored{schedule_.at_rows({observation.condition})[0]};
+    for (std::size_t row = 0; row < present.size(); ++row) {
+      const bool applies = scored.mask[row] != 0;
+      if (applies && present[row] != 0) {
+        if (std::isnan(schedule_.elapsed[row]))
+          fail(row, fmt::format("column '{}' is missing", model_.time.column.text));
+        if (std::isnan(scored.mask[row]))
+          fail(row, fmt::format("the condition of {} is not a number here", statement(observation)));
+      }
+      scored.mask[row] = applies ? present[row] : 0;
+      if (applies) ++(present[row] != 0 ? scored.count : scored.missing);
+    }
+    return scored;
+  }
+
+  void keep_scored_rows() {
+    std::vector<std::size_t>& rows = schedule_.table_rows;
+    std::erase_if(rows, [&](std::size_t row) {
+      return std::ranges::all_of(schedule_.scored,
+                                 [&](const Schedule::Scored& scored) { return scored.mask[row] == 0; });
+    });
+    if (!model_.states.empty())
+      std::ranges::stable_sort(rows, {}, [&](std::size_t row) { return schedule_.elapsed[row]; });
+    const auto reorder = [&](std::vector<double>& values) {
+      if (values.empty()) return;
+      std::vector<double> kept(rows.size());
+      std::ranges::transform(rows, kept.begin(), [&](std::size_t row) { return values[row]; });
+      values = std::move(kept);
+    };
+    reorder(schedule_.elapsed);
+    std::ranges::for_each(schedule_.columns, reorder);
+    std::ranges::for_each(schedule_.scored, reorder, &Schedule::Scored::mask);
+    if (!model_.states.empty() && !rows.empty() && schedule_.elapsed[0] < 0)
+      fail(0, fmt::format("this row's time is before the start, {}; write 'time {} from first' in the model, "
+                          "or an earlier start",
+                          schedule_.start(), model_.time.column.text));
+  }
+
+  void fix_equation_columns() {
+    for (const Expr setting : leaves_of(model_.equation_expressions(), Op::setting)) {
+      if (setting->number < first_column_setting) continue;
+      const std::vector<double>& values = schedule_.columns[setting->number - first_column_setting];
+      const std::string& name = model_.columns[setting->number - first_column_setting].name.text;
+      for (std::size_t row = 0; row < values.size(); ++row) {
+        if (std::isnan(values[row]))
+          fail(row, fmt::format("column '{}' is missing, but the equations need it", name));
+        if (values[row] != values[0])
+          fail(row, fmt::format("column '{}' changes here, and the equations use it; inputs that vary and "
+                                "several series are "
+                                "not supported yet",
+                                name));
+        schedule_.settings[setting->number] = values[0];
+      }
+    }
+  }
+
+  /// Fails at the first scored row where `value`, if it depends on data alone, fails `test`.
+  void require(Expr value, const std::vector<double>& mask, const std::function<bool(double)>& test,
+               const std::function<std::string(double)>& message) const {
+    if (!is_data(value)) return;
+    const std::vector<double> values = schedule_.at_rows({value})[0];
+    for (std::size_t row = 0; row < values.size(); ++row)
+      if (mask[row] != 0 && !test(values[row])) fail(row, message(values[row]));
+  }
+
+  void check_values(const Observation& observation, const std::vector<double>& mask) const {
+    const Distribution& family = *observation.law.family;
+    const std::vector<Expr>& arguments = observation.law.arguments;
+    for (std::size_t k = 0; k < arguments.size(); ++k) {
+      const Distribution::Argument& argument = family.arguments[k];
+      require_cells(arguments[k], observation, mask);
+      require(
+          arguments[k], mask, [&](double x) { return contains(argument.domain, x); },
+          [&](double x) {
+            return fmt::format("the {} of {} is {} here, but must be {}", argument.name,
+                               statement(observation), x, describe(argument.domain));
+          });
+    }
+    const Expr y = observation.observed;
+    const std::string what = y->op == Op::column
+                                 ? fmt::format("column '{}'", model_.columns[y->number].name.text)
+                                 : fmt::format("'{}'", model_.source.at(observation.observed_place));
+    const auto impossible = [&](double x) {
+      return fmt::format("{} is {}, which {} cannot produce", what, x, statement(observation));
+    };
+    require(
+        y, mask, [&](double x) { return contains(family.support, x); }, impossible);
+    // Each of these gives the observed value where it is out of range, and NaN elsewhere.
+    std::vector<Expr> out_of_range;
+    if (family.is_box)
+      out_of_range = {choose(less(y, arguments[0]), y, NAN), choose(less(arguments[1], y), y, NAN)};
+    if (family.name == "binomial") out_of_range = {choose(less(arguments[0], y), y, NAN)};
+    if (family.name == "beta") out_of_range = {choose(y * (1 - y), NAN, y)};
+    for (const Expr value : out_of_range)
+      require(
+          value, mask, [](double x) { return std::isnan(x); }, impossible);
+  }
+
+  const Model& model_;
+  const Table& table_;
+  Schedule schedule_;
+};
+
+}  // namespace
+
+std::size_t Schedule::observations() const {
+  return std::accumulate(scored.begin(), scored.end(), std::size_t{0},
+                         [](std::size_t sum, const Scored& s) { return sum + s.count; });
+}
+
+std::vector<std::vector<double>> Schedule::at_rows(const std::vector<Expr>& expressions) const {
+  return interpret(expressions, rows(), [&](Op op, int number) -> std::span<const double> {
+    if (op == Op::setting) return {&settings[number], 1};
+    if (op == Op::time || number == elapsed_time_column) return elapsed;
+    return number >= 0 ? columns[number] : scored[scored_column(0) - number].mask;
+  });
+}
+
+std::vector<std::string> wanted_columns(const Model& model) {
+  std::vector<std::string> names;
+  if (model.uses_time()) names.push_back(model.time.column.text);
+  for (const Column& column : model.columns) names.push_back(column.name.text);
+  for (const syntax::Name& name : model.declared_columns) names.push_back(name.text);
+  return names;
+}
+
+Schedule make_schedule(const Model& model, const Table& table) { return Binder(model, table).bind(); }
+
+Schedule empty_schedule(const Model& model) {
+  Schedule schedule;
+  schedule.columns.resize(model.columns.size());
+  schedule.scored.resize(model.observations.size());
+  schedule.settings.assign(first_column_setting + model.columns.size(), 0);
+  schedule.settings[start_time] = model.time.kind == TimeAxis::number ? model.time.start : 0;
+  return schedule;
+}
+
+}  // namespace shoal

@@ -1,0 +1,206 @@
+#include "host/data/table.hpp"
+
+#include <csv.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+#include <utility>
+
+#include "host/support/text.hpp"
+#include "shoal/error.hpp"
+
+namespace shoal {
+namespace {
+
+using Record = std::vector<std::string>;
+constexpr int lines_before_header = 100;
+
+std::string_view take_line(std::string_view& text) {
+  const auto* end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
+  const std::string_view line(text.begin(), end);
+  text.remove_prefix(line.size());
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
+  return line;
+}
+
+/// Splits lines into cells with libcsv. A quoted cell may run over several lines.
+class Splitter {
+ public:
+  explicit Splitter(char delimiter) : delimiter_(delimiter) {
+    csv_init(&parser_, 0);
+    csv_set_delim(&parser_, delimiter);
+    csv_set_space_func(&parser_, [](unsigned char) { return 0; });
+    if (delimiter != ' ')
+      csv_set_space_func(&parser_, [](unsigned char c) { return static_cast<int>(c == ' '); });
+  }
+  Splitter(const Splitter&) = delete;
+  Splitter& operator=(const Splitter&) = delete;
+  ~Splitter() { csv_free(&parser_); }
+
+  /// Returns whether the line ended a record.
+  bool add(std::string_view line) {
+    if (complete_) cells.clear();
+    complete_ = false;
+    for (const std::string_view bytes : {line, std::string_view("\n")})
+      csv_parse(&parser_, bytes.data(), bytes.size(), on_cell, on_record, this);
+    return complete_;
+  }
+
+  Record cells;
+
+ private:
+  static void on_cell(void* bytes, std::size_t size, void* self) {
+    auto& splitter = *static_cast<Splitter*>(self);
+    if (size > 0 || splitter.delimiter_ != ' ')
+      splitter.cells.emplace_back(trimmed({static_cast<const char*>(bytes), size}));
+  }
+  static void on_record(int /*terminator*/, void* self) { static_cast<Splitter*>(self)->complete_ = true; }
+
+  csv_parser parser_{};
+  char delimiter_;
+  bool complete_ = true;
+};
+
+struct Header {
+  int line = 0;
+  char delimiter = ',';
+  Record names;
+};
+
+bool is_comment(std::string_view line) { return line.starts_with('#') && !line.starts_with("#N/A"); }
+
+Header find_header(std::string_view text, const std::vector<std::string>& wanted) {
+  Header best;
+  // Most names found; then, where none is, a line that is no comment and has several cells.
+  std::tuple<std::ptrdiff_t, bool, bool> best_score{-1, false, false};
+  for (int number = 1; number <= lines_before_header && !text.empty(); ++number) {
+    const std::string_view line = take_line(text);
+    for (const char delimiter : {',', ';', '\t', ' '}) {
+      Splitter splitter(delimiter);
+      if (!splitter.add(is_comment(line) ? line.substr(1) : line)) continue;
+      const auto found = std::ranges::count_if(wanted, [&](const std::string& name) {
+        return std::ranges::count(splitter.cells, folded(name), folded) > 0;
+      });
+      // Words of a title or a comment may match too, so spaces delimit only where nothing else does.
+      const bool is_prose =
+          delimiter == ' ' && (is_comment(line) || line.find_first_of(",;\t") != std::string_view::npos);
+      const std::tuple score{is_prose ? -1 : found, !is_comment(line),
+                             splitter.cells.size() > 1 && delimiter != ' '};
+      if (score <= best_score) continue;
+      best_score = score;
+      best = {number, delimiter, splitter.cells};
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+Table::Table(std::string name, std::string_view text, const std::vector<std::string>& wanted)
+    : name_(std::move(name)) {
+  if (text.starts_with("PK\3\4") || text.starts_with("\xD0\xCF\x11\xE0"))
+    throw InputError(
+        fmt::format("{}: this is a spreadsheet file; export it with File > Save As > CSV UTF-8", name_));
+  if (text.find('\0') != std::string_view::npos)
+    throw InputError(fmt::format("{}: this is not UTF-8 text; save it as CSV UTF-8", name_));
+  if (text.starts_with("\uFEFF")) text.remove_prefix(3);
+  const Header header = find_header(text, wanted);
+  if (header.names.empty()) throw InputError(fmt::format("{}: the file is empty", name_));
+  header_ = header.names;
+  delimiter_ = header.delimiter;
+
+  Splitter splitter(delimiter_);
+  std::size_t record_line = 0;  // 0 between records
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = take_line(text);
+    if (record_line == 0) {
+      if (std::cmp_less_equal(number, header.line) || is_comment(line) || trimmed(line).empty()) continue;
+      record_line = number;
+    }
+    if (splitter.add(line)) add_record(splitter.cells, std::exchange(record_line, 0));
+  }
+  if (record_line != 0) throw InputError(fmt::format("{}:{}: a quote is never closed", name_, record_line));
+}
+
+void Table::add_record(const Record& cells, std::size_t line) {
+  const auto is_empty = [](const std::string& cell) { return cell.empty(); };
+  if (std::ranges::all_of(cells, is_empty)) return;
+  lines_.push_back(line);
+  const auto filled = cells.rend() - std::find_if_not(cells.rbegin(), cells.rend(), is_empty);
+  const auto named = header_.rend() - std::find_if_not(header_.rbegin(), header_.rend(), is_empty);
+  if (filled > std::ssize(header_) || std::ssize(cells) < named)
+    fail(rows() - 1, fmt::format("this row has {}, but the header has {}", counted(cells.size(), "cell"),
+                                 header_.size()));
+  for (std::size_t column = 0; column < header_.size(); ++column) {
+    if (column < cells.size()) cells_ += cells[column];
+    cell_ends_.push_back(cells_.size());
+  }
+}
+
+std::string_view Table::cell(std::size_t row, std::size_t column) const {
+  const std::size_t at = row * header_.size() + column;
+  return std::string_view(cells_).substr(cell_ends_[at], cell_ends_[at + 1] - cell_ends_[at]);
+}
+
+bool Table::is_missing(std::string_view cell) {
+  return cell.empty() || cell == "NA" || cell == "NaN" || cell == "nan" || cell == ".";
+}
+
+std::optional<std::size_t> Table::find(std::string_view column) const {
+  for (const bool exactly : {true, false}) {
+    std::vector<std::size_t> matches;
+    for (std::size_t k = 0; k < header_.size(); ++k)
+      if (exactly ? header_[k] == column : folded(header_[k]) == folded(column)) matches.push_back(k);
+    if (matches.size() > 1)
+      throw InputError(fmt::format("{}: '{}' could be column {} ('{}') or column {} ('{}'); rename one",
+                                   name_, column, matches[0] + 1, header_[matches[0]], matches[1] + 1,
+                                   header_[matches[1]]));
+    if (!matches.empty()) return matches[0];
+  }
+  return std::nullopt;
+}
+
+bool Table::has_decimal_commas(std::size_t column) const {
+  std::optional<std::size_t> comma_row;
+  bool has_point = false;
+  bool is_certain = delimiter_ == ';';
+  for (std::size_t row = 0; row < rows(); ++row) {
+    const std::string_view text = cell(row, column);
+    const std::size_t comma = text.find(',');
+    has_point |= text != "." && text.find('.') != std::string_view::npos;
+    if (comma == std::string_view::npos) continue;
+    comma_row = comma_row.value_or(row);
+    is_certain |= text.size() != comma + 4 || text.starts_with('0');
+  }
+  if (comma_row && (has_point || !is_certain))
+    fail(*comma_row,
+         fmt::format(
+             "column '{}' has '{}', whose comma could mark decimals or thousands; write numbers as 1234.5",
+             header_[column], cell(*comma_row, column)));
+  return comma_row.has_value();
+}
+
+std::vector<double> Table::numbers(std::size_t column) const {
+  const bool decimal_commas = has_decimal_commas(column);
+  std::vector<double> values(rows(), NAN);
+  std::string text;
+  for (std::size_t row = 0; row < rows(); ++row) {
+    text = cell(row, column);
+    if (is_missing(text)) continue;
+    if (decimal_commas) std::ranges::replace(text, ',', '.');
+    const std::optional<double> value = parse_number(text);
+    if (!value)
+      fail(row,
+           fmt::format("column '{}' has '{}', which is not a number", header_[column], cell(row, column)));
+    values[row] = *value;
+  }
+  return values;
+}
+
+void Table::fail(std::size_t row, std::string_view message) const {
+  throw InputError(fmt::format("{}:{}: {}", name_, lines_[row], message));
+}
+
+}  // namespace shoal

@@ -1,0 +1,44 @@
+// A table of text cells, read from a delimited file.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shoal {
+
+class Table {
+ public:
+  /// The header is the first line, and the delimiter the one, under which the most of `wanted` are found.
+  Table(std::string name, std::string_view text, const std::vector<std::string>& wanted);
+
+  const std::string& name() const { return name_; }
+  const std::vector<std::string>& header() const { return header_; }
+  std::size_t rows() const { return lines_.size(); }
+  const std::vector<std::size_t>& lines() const { return lines_; }
+  std::string_view cell(std::size_t row, std::size_t column) const;
+  static bool is_missing(std::string_view cell);
+
+  /// The column with this name or, failing that, the only one that differs just in case and spaces.
+  std::optional<std::size_t> find(std::string_view column) const;
+
+  /// A column's numbers, with NaN where a cell is missing. Throws InputError at any other text.
+  std::vector<double> numbers(std::size_t column) const;
+
+  /// Throws an InputError that names the file and the row's line.
+  [[noreturn]] void fail(std::size_t row, std::string_view message) const;
+
+ private:
+  void add_record(const std::vector<std::string>& cells, std::size_t line);
+  bool has_decimal_commas(std::size_t column) const;
+
+  std::string name_;
+  char delimiter_ = ',';
+  std::vector<std::string> header_;
+  std::string cells_;
+  std::vector<std::size_t> cell_ends_{0};
+  std::vector<std::size_t> lines_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,65 @@
+#include "host/data/time_axis.hpp"
+
+#include <fmt/format.h>
+
+#include "host/support/text.hpp"
+
+namespace shoal {
+namespace {
+
+std::vector<double> read_dates(const Table& table, std::size_t column) {
+  std::vector<double> days(table.rows(), NAN);
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    const std::string_view cell = table.cell(row, column);
+    if (Table::is_missing(cell)) continue;
+    const std::optional<double> date = parse_date(cell);
+    if (!date)
+      table.fail(row, fmt::format("column '{}' has '{}', which is not a date of the form 1978-01-21",
+                                  table.header()[column], cell));
+    days[row] = *date;
+  }
+  return days;
+}
+
+}  // namespace
+
+Times read_times(const Model& model, const Table& table, std::size_t column) {
+  const TimeAxis& axis = model.time;
+  std::size_t first = 0;
+  while (first < table.rows() && Table::is_missing(table.cell(first, column))) ++first;
+  if (first == table.rows()) return {std::vector<double>(table.rows(), NAN), axis.start};
+
+  const std::string_view sample = table.cell(first, column);
+  const bool has_dates =
+      axis.kind == TimeAxis::date || parse_date(sample) || sample.find('/') != std::string_view::npos;
+  Times times{has_dates ? read_dates(table, column) : table.numbers(column), axis.start};
+  double earliest = INFINITY;
+  double latest = -INFINITY;
+  for (const double time : times.values) {
+    earliest = std::fmin(earliest, time);
+    latest = std::fmax(latest, time);
+  }
+  if (axis.kind == TimeAxis::first) times.start = earliest;
+
+  const std::string statement = fmt::format("time {} from", axis.column.text);
+  if (has_dates) {
+    if (axis.kind != TimeAxis::first && axis.kind != TimeAxis::date)
+      table.fail(
+          first,
+          fmt::format("the times are dates, so the model needs a start: write '{0} first' or '{0} \"{1}\"'",
+                      statement, sample));
+    for (double& time : times.values) time -= times.start;
+    times.start = 0;
+  } else if (axis.kind == TimeAxis::unstated && !model.states.empty() && earliest > 1000 &&
+             earliest > latest - earliest) {
+    table.fail(
+        first,
+        fmt::format(
+            "the times begin at {1}, far from the default start of 0; write '{0} first' in the model to "
+            "start there, or '{0} 0' if 0 is meant",
+            statement, earliest));
+  }
+  return times;
+}
+
+}  // namespace shoal

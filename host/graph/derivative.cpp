@@ -1,0 +1,150 @@
+#include "host/graph/derivative.hpp"
+
+#include <algorithm>
+#include <set>
+#include <stdexcept>
+#include <unordered_map>
+
+#include "host/graph/algebra.hpp"
+
+namespace shoal::graph {
+namespace {
+
+/// The incomplete gamma and beta functions have no closed derivative by a shape, so it is a central
+/// difference, good to about nine digits.
+Expr shape_slope(Expr value, std::size_t which) {
+  constexpr double step = 1e-5;
+  const auto at = [&](double factor) {
+    std::vector<Expr> operands = value->operands;
+    operands[which] = factor * operands[which];
+    return value.graph().make(value->op, operands);
+  };
+  return (at(1 + step) - at(1 - step)) / (2 * step * value->operands[which]);
+}
+
+/// The slope of a log tail probability is the density over that probability.
+Expr tail_slope(Expr value, std::size_t which) {
+  if (which + 1 < value->operands.size()) return shape_slope(value, which);
+  const Expr a = value->operands.front();
+  const Expr x = value->operands.back();
+  if (value->op == Op::log_normal_cdf) return exp(-0.5 * square(x) - half_log_two_pi - value);
+  if (value->op == Op::log_beta_p) {
+    const Expr b = value->operands[1];
+    return exp((a - 1) * log(x) + (b - 1) * log1p(-x) + log_gamma(a + b) - log_gamma(a) - log_gamma(b) -
+               value);
+  }
+  const Expr ratio = exp((a - 1) * log(x) - x - log_gamma(a) - value);
+  return value->op == Op::log_gamma_p ? ratio : -ratio;
+}
+
+/// The tangent of `value`, given the tangents `d` of its operands. Where a slope can be infinite at a
+/// finite value, `scale` keeps a zero tangent zero.
+Expr tangent_of(Expr value, const std::vector<Expr>& d) {
+  const Expr a = value->operands.front();
+  const Expr b = value->operands.back();
+  const Expr da = d.front();
+  const Expr db = d.back();
+  Graph& graph = value.graph();
+  switch (value->op) {
+    case Op::list:
+      return graph.make(Op::list, d);
+    case Op::array:
+    case Op::sum:
+      return graph.make(value->op, {a, db});
+    case Op::element:
+      return element(da, b);
+    case Op::add:
+      return da + db;
+    case Op::subtract:
+      return da - db;
+    case Op::multiply:
+      return a == b ? (2 * a) * da : da * b + a * db;
+    case Op::divide:
+      return (da - value * db) * (1 / b);
+    case Op::negate:
+      return -da;
+    case Op::scale:
+      return scale(da, b) + scale(a, db);
+    // d(a^b) = b a^(b-1) da + a^b log(a) db, whose second term tends to 0 with a.
+    case Op::pow:
+      return scale(da, scale(b, node(Op::pow, a, b - 1))) + scale(db, scale(value, log(a)));
+    case Op::sqrt:
+      return scale(da, 0.5 / value);
+    case Op::exp:
+      return scale(value, da);
+    case Op::expm1:
+      return exp(a) * da;
+    case Op::log:
+      return scale(da, 1 / a);
+    case Op::log1p:
+      return scale(da, 1 / (1 + a));
+    case Op::sin:
+      return node(Op::cos, a) * da;
+    case Op::cos:
+      return -(node(Op::sin, a) * da);
+    case Op::tan:
+      return (1 + square(value)) * da;
+    case Op::atan:
+      return da / (1 + square(a));
+    case Op::tanh:
+      return (1 - square(value)) * da;
+    case Op::floor:
+    case Op::less:
+    case Op::equal:
+      return graph.literal(0);
+    case Op::abs:
+      return choose(less(a, 0), -da, da);
+    case Op::min:
+      return choose(less(a, b), da, db);
+    case Op::max:
+      return choose(less(b, a), da, db);
+    // Selecting, not multiplying by 0, keeps a NaN in the branch not taken out of the result.
+    case Op::choose:
+      return choose(a, d[1], db);
+    case Op::stirling_error:
+      return node(Op::stirling_error_slope, a) * da;
+    case Op::log_normal_cdf:
+    case Op::log_gamma_p:
+    case Op::log_gamma_q:
+    case Op::log_beta_p: {
+      Expr total = graph.literal(0);
+      for (std::size_t k = 0; k < d.size(); ++k) total = total + scale(d[k], tail_slope(value, k));
+      return total;
+    }
+    default:
+      throw std::logic_error("an operation has no derivative rule");
+  }
+}
+
+}  // namespace
+
+std::vector<std::vector<Expr>> jacobian(const std::vector<Expr>& outputs, const std::vector<Expr>& inputs) {
+  std::vector<std::vector<Expr>> result(outputs.size());
+  const std::set<Expr> independent(inputs.begin(), inputs.end());
+  const std::vector<Expr> order = reachable(outputs, [&](Expr x) { return independent.contains(x); });
+  for (const Expr input : inputs) {
+    const Expr zero = input.graph().literal(0);
+    std::unordered_map<int, Expr> tangents{{input.id(), input.graph().literal(1)}};
+    const auto tangent = [&](Expr x) { return tangents.contains(x.id()) ? tangents[x.id()] : zero; };
+    for (const Expr x : order) {
+      if (independent.contains(x) ||
+          std::ranges::all_of(x->operands, [&](Expr y) { return tangent(y) == zero; }))
+        continue;
+      std::vector<Expr> d(x->operands.size());
+      std::ranges::transform(x->operands, d.begin(), tangent);
+      tangents[x.id()] = tangent_of(x, d);
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) result[i].push_back(tangent(outputs[i]));
+  }
+  return result;
+}
+
+bool can_be_singular(const std::vector<Expr>& roots, unsigned on) {
+  const std::vector<Expr> nodes = reachable(roots);
+  const auto has = [&](Op op) {
+    return std::ranges::any_of(nodes, [&](Expr x) { return x->op == op && x->operands[0].depends(on); });
+  };
+  return has(Op::pow) || has(Op::sqrt) || (has(Op::log) && has(Op::exp));
+}
+
+}  // namespace shoal::graph

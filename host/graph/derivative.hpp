@@ -1,0 +1,17 @@
+// Forward-mode differentiation: derivatives are more nodes in the same graph.
+#pragma once
+
+#include <vector>
+
+#include "host/graph/graph.hpp"
+
+namespace shoal::graph {
+
+/// result[i][j] is the derivative of outputs[i] by inputs[j], with the other inputs held fixed. An input
+/// may be any node, not only a leaf.
+std::vector<std::vector<Expr>> jacobian(const std::vector<Expr>& outputs, const std::vector<Expr>& inputs);
+
+/// Whether a finite value of one of `roots` can have an infinite slope by what it depends `on`.
+bool can_be_singular(const std::vector<Expr>& roots, unsigned on);
+
+}  // namespace shoal::graph

@@ -1,0 +1,67 @@
+// The kinds of node in an expression graph.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace shoal::graph {
+
+enum class Op : std::uint8_t {
+  // Leaves.
+  literal,   ///< A number from a formula, compiled in.
+  constant,  ///< A number from the user, passed to kernels as an argument.
+  setting,   ///< A number that is the same for a whole segment, and known once there are data.
+  position,  ///< A coordinate of the chain.
+  column,
+  time,  ///< Since the start.
+  state,
+  local,  ///< A value that the kernel passes to generated code.
+  index,  ///< A loop's counter, from 0.
+  // Arrays and loops.
+  list,     ///< An array of its operands.
+  array,    ///< (index, body): the body at each value of the index.
+  sum,      ///< (index, body)
+  element,  ///< (array, subscript)
+  // Arithmetic, each with a row in operations.cpp and a rule in derivative.cpp.
+  add,
+  subtract,
+  multiply,
+  divide,
+  negate,
+  scale,
+  pow,
+  sqrt,
+  exp,
+  expm1,
+  log,
+  log1p,
+  sin,
+  cos,
+  tan,
+  atan,
+  tanh,
+  floor,
+  abs,
+  min,
+  max,
+  less,
+  equal,
+  choose,
+  stirling_error,
+  stirling_error_slope,
+  log_normal_cdf,
+  log_gamma_p,
+  log_gamma_q,
+  log_beta_p,
+};
+
+struct Arithmetic {
+  Op op;
+  std::string_view code;  ///< C++ over lanes, with a {} for each operand.
+  double (*evaluate)(double, double, double);
+};
+
+constexpr bool is_arithmetic(Op op) { return op >= Op::add; }
+const Arithmetic& arithmetic(Op op);
+
+}  // namespace shoal::graph

@@ -1,0 +1,297 @@
+// Recursive descent over one statement's tokens at a time.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "host/language/lexer.hpp"
+#include "host/language/syntax.hpp"
+#include "host/support/text.hpp"
+
+namespace shoal::syntax {
+namespace {
+
+constexpr int deepest_nesting = 200;
+constexpr std::size_t longest_statement = 4000;  // tokens
+
+enum Precedence { none, disjunction, conjunction, negation, comparison, sum, product, sign, power };
+
+Precedence binary_precedence(const Token& token) {
+  if (token.kind != Token::symbol) return none;
+  if (token.is("or")) return disjunction;
+  if (token.is("and")) return conjunction;
+  if (token.is("+") || token.is("-")) return sum;
+  if (token.is("*") || token.is("/")) return product;
+  if (token.is("^")) return power;
+  constexpr std::array comparisons{"<", ">", "<=", ">=", "==", "!="};
+  return std::ranges::find(comparisons, token.spelling) != comparisons.end() ? comparison : none;
+}
+
+class Parser {
+ public:
+  Parser(const Source& source, const std::vector<Token>& tokens, Model& model)
+      : source_(source), tokens_(tokens), model_(model) {}
+
+  void statement() {
+    if (tokens_.size() > longest_statement)
+      source_.fail(peek().place, "this statement is too long; split it into definitions");
+    if (!keyword_statement()) named_statement();
+    if (peek().kind == Token::end_of_statement) return;
+    if (peek().is_name() || peek().kind == Token::number || peek().is("("))
+      source_.fail(peek().place,
+                   fmt::format("unexpected '{}'; is an operator such as * missing?", peek().spelling));
+    expected("the end of the statement");
+  }
+
+ private:
+  const Token& peek(std::size_t ahead = 0) const {
+    return tokens_[std::min(at_ + ahead, tokens_.size() - 1)];
+  }
+  const Token& take() { return tokens_[std::min(at_++, tokens_.size() - 1)]; }
+  Place since(Place start) const { return {start.begin, tokens_[at_ - 1].place.end}; }
+
+  bool accept(std::string_view word) {
+    if (!peek().is(word)) return false;
+    ++at_;
+    return true;
+  }
+
+  [[noreturn]] void expected(std::string_view what) const {
+    if (peek().is("[")) source_.unsupported(peek().place, "arrays and group parameters");
+    const bool ended = peek().kind == Token::end_of_statement;
+    source_.fail(peek().place, fmt::format("expected {}, but found {}", what,
+                                           ended ? "the end of the line" : "'" + peek().spelling + "'"));
+  }
+
+  void expect(std::string_view word) {
+    if (!accept(word)) expected(fmt::format("'{}'", word));
+  }
+
+  Name name() {
+    if (!peek().is_name()) expected("a name");
+    const Token& token = take();
+    return {token.spelling, token.place};
+  }
+
+  Name new_name() {
+    const Token& token = peek();
+    for (const char* word : {"t", "pi", "inf", "if", "in", "and", "or", "not"})
+      if (token.is(word) || (token.is_name() && token.spelling == word))
+        source_.fail(token.place, fmt::format("'{}' is reserved; choose another name", word));
+    return name();
+  }
+
+  /// A keyword counts only where an ordinary statement could not go on as this one does.
+  bool keyword_statement() {
+    const bool has_tilde = std::ranges::any_of(tokens_, [](const Token& token) { return token.is("~"); });
+    const bool before_operand = peek(1).is("(") || peek(1).is("-") || peek(1).is("not");
+    const bool before_word = peek(1).is_name() || peek(1).kind == Token::number;
+    if (!before_word && !(has_tilde && before_operand)) return false;
+    if (accept("observe")) {
+      observation();
+    } else if (accept("data")) {
+      columns();
+    } else if (accept("report")) {
+      definition(new_name(), std::nullopt, true);
+    } else if (accept("time")) {
+      time();
+    } else if (peek().is("series") || peek().is("dose") || peek().is("at") || peek().is("when")) {
+      source_.unsupported(peek().place, fmt::format("the '{}' statement", peek().spelling));
+    } else if (before_word && peek().is_name()) {
+      source_.fail(peek().place,
+                   fmt::format("unknown statement '{}'{}", peek().spelling,
+                               suggestion(peek().spelling, {"observe", "data", "report", "time"})));
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void columns() {
+    do {
+      model_.columns.push_back(new_name());
+      if (peek().is("linear") || peek().is("previous") || peek().is("next"))
+        source_.unsupported(peek().place, fmt::format("interpolated inputs ('{}')", peek().spelling));
+    } while (accept(","));
+  }
+
+  void time() {
+    if (model_.time) source_.fail(tokens_[0].place, "there is already a 'time' statement");
+    model_.time = Time{name(), std::nullopt};
+    if (accept("from")) model_.time->from = expression();
+  }
+
+  void observation() {
+    Observation observation;
+    if (peek(1).is(":")) {
+      observation.label = name();
+      take();
+    }
+    observation.observed = expression();
+    expect("~");
+    observation.distribution = distribution();
+    if (accept("if")) observation.condition = expression();
+    if (peek().is("censored")) source_.unsupported(peek().place, "'censored' observations");
+    if (peek().is("in")) source_.unsupported(peek().place, "truncated observations");
+    model_.observations.push_back(std::move(observation));
+  }
+
+  void named_statement() {
+    const Name first = new_name();
+    if (peek().is(",") || peek().is("~")) return prior(first);
+    int order = 0;
+    while (accept("'")) ++order;
+    if (order > 2) source_.fail(since(first.place), "equations may be of first or second order");
+    if (peek().is("(") && (order > 0 || peek(1).kind == Token::number)) return initial_value(first, order);
+    if (order > 0) {
+      expect("=");
+      return model_.equations.push_back({first, order, expression()});
+    }
+    if (peek().is("/") && first.text.starts_with('d') && peek(1).is("dt"))
+      source_.fail({first.place.begin, peek(1).place.end},
+                   fmt::format("write a derivative as {}' = ...", first.text.substr(1)));
+    if (!accept("(")) return definition(first, std::nullopt, false);
+    std::vector<Name> arguments;
+    if (!peek().is(")")) {
+      do {
+        arguments.push_back(name());
+      } while (accept(","));
+    }
+    expect(")");
+    definition(first, arguments, false);
+  }
+
+  void initial_value(const Name& state, int order) {
+    expect("(");
+    if (peek().kind != Token::number || parse_number(peek().spelling) != 0)
+      source_.fail(peek().place,
+                   fmt::format("write {}(0): 0 stands for the start, which 'time COLUMN from START' sets",
+                               state.text));
+    take();
+    expect(")");
+    expect("=");
+    model_.initial_values.push_back({state, order, expression()});
+  }
+
+  void definition(const Name& defined, std::optional<std::vector<Name>> arguments, bool reported) {
+    if (!accept("=")) expected(reported || arguments ? "'='" : "'=' or '~'");
+    model_.definitions.push_back({defined, std::move(arguments), expression(), reported});
+  }
+
+  void prior(const Name& first) {
+    std::vector<Name> names{first};
+    while (accept(",")) names.push_back(new_name());
+    expect("~");
+    Prior prior{{}, distribution(), {}};
+    if (accept("in")) {
+      if (peek().is("[")) source_.fail(peek().place, "write bounds in round brackets: in (0, inf)");
+      expect("(");
+      prior.bounds.push_back(expression());
+      expect(",");
+      prior.bounds.push_back(expression());
+      expect(")");
+    }
+    prior.place = since(prior.distribution.place);
+    for (const Name& parameter : names) {
+      prior.name = parameter;
+      model_.priors.push_back(prior);
+    }
+  }
+
+  Expression distribution() {
+    if (!peek().is_name() || !peek(1).is("(")) expected("a distribution such as normal(0, 1)");
+    return primary();
+  }
+
+  Expression operation(const Token& symbol, Place start, Expression first) const {
+    Expression result{Expression::operation, {symbol.spelling, symbol.place}, since(start)};
+    result.operands.push_back(std::move(first));
+    return result;
+  }
+
+  /// An expression whose operators all bind tighter than `floor`.
+  Expression expression(Precedence floor = none) {
+    if (++depth_ > deepest_nesting) source_.fail(peek().place, "this expression is nested too deeply");
+    const Place start = peek().place;
+    Expression left = prefixed();
+    for (Precedence level = none; (level = binary_precedence(peek())) > floor;) {
+      const Token& symbol = take();
+      Expression right = expression(level == power ? sign : level);
+      if (level == comparison && binary_precedence(peek()) == comparison)
+        source_.fail(peek().place, "a < b < c has two readings; write 'a < b and b < c', or '(a < b) < c'");
+      left = operation(symbol, start, std::move(left));
+      left.operands.push_back(std::move(right));
+    }
+    --depth_;
+    return left;
+  }
+
+  Expression prefixed() {
+    if (!peek().is("-") && !peek().is("+") && !peek().is("not")) return primary();
+    const Token& symbol = take();
+    Expression operand = expression(symbol.is("not") ? negation : sign);
+    return operation(symbol, symbol.place, std::move(operand));
+  }
+
+  Expression primary() {
+    const Token& token = peek();
+    if (accept("(")) {
+      Expression inner = expression();
+      expect(")");
+      inner.place = since(token.place);
+      return inner;
+    }
+    if (token.kind == Token::symbol || token.kind == Token::end_of_statement) expected("a value");
+    take();
+    Expression result{Expression::name, {token.spelling, token.place}};
+    if (token.kind == Token::number) {
+      const auto value = parse_number(token.spelling);
+      if (!value)
+        source_.fail(token.place, fmt::format("'{}' is not a number that Shoal can hold", token.spelling));
+      result.kind = Expression::number;
+      result.value = *value;
+    } else if (token.kind == Token::text) {
+      result.kind = Expression::text;
+    } else if (accept("'")) {
+      result.kind = Expression::derivative;
+    } else if (accept("(")) {
+      result.kind = Expression::call;
+      if (token.is("sum") && peek(1).is("in")) source_.unsupported(token.place, "'sum' over an index");
+      if (token.is("mlp")) source_.unsupported(token.place, "networks ('mlp')");
+      result.operands = arguments();
+    }
+    result.place = since(token.place);
+    return result;
+  }
+
+  std::vector<Expression> arguments() {
+    std::vector<Expression> list;
+    while (!accept(")")) {
+      if (!list.empty() && !accept(",")) expected("',' or ')'");
+      std::optional<Name> label;
+      if (peek().is_name() && peek(1).is("=")) {
+        label = name();
+        take();
+      }
+      list.push_back(expression());
+      list.back().label = label;
+    }
+    return list;
+  }
+
+  const Source& source_;
+  const std::vector<Token>& tokens_;
+  Model& model_;
+  std::size_t at_ = 0;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+Model parse(const Source& source) {
+  Model model;
+  for (const std::vector<Token>& tokens : tokenize(source)) Parser(source, tokens, model).statement();
+  return model;
+}
+
+}  // namespace shoal::syntax

@@ -1,0 +1,74 @@
+// A model as it was written, before names mean anything.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/language/source.hpp"
+
+namespace shoal::syntax {
+
+struct Name {
+  std::string text;
+  Place place;
+};
+
+struct Expression {
+  enum Kind { number, text, name, derivative, call, operation };
+
+  Kind kind = number;
+  Name head;  ///< The name, the function, the operator or the text.
+  Place place;
+  double value = 0;
+  std::vector<Expression> operands;
+  std::optional<Name> label;  ///< Of a named argument.
+};
+
+struct Prior {
+  Name name;
+  Expression distribution;
+  std::vector<Expression> bounds;  ///< None or two.
+  Place place;                     ///< Of the distribution and the bounds.
+};
+
+struct Definition {
+  Name name;
+  std::optional<std::vector<Name>> arguments;
+  Expression body;
+  bool reported = false;
+};
+
+/// `x' = ...` or `x'' = ...`; as an initial value, `x(0) = ...` or `x'(0) = ...`.
+struct Equation {
+  Name name;
+  int order = 0;
+  Expression body;
+};
+
+struct Observation {
+  std::optional<Name> label;
+  Expression observed;
+  Expression distribution;
+  std::optional<Expression> condition;
+};
+
+struct Time {
+  Name column;
+  std::optional<Expression> from;
+};
+
+struct Model {
+  std::vector<Prior> priors;
+  std::vector<Definition> definitions;
+  std::vector<Equation> equations;
+  std::vector<Equation> initial_values;
+  std::vector<Name> columns;
+  std::vector<Observation> observations;
+  std::optional<Time> time;
+};
+
+/// Throws InputError at the first mistake.
+Model parse(const Source& source);
+
+}  // namespace shoal::syntax

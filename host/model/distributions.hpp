@@ -1,0 +1,55 @@
+// The language's distributions. Each is written once, as graph formulas, so its derivatives come by AD
+// and the terms that depend only on data or only on the chain are computed outside the loop over rows.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "host/graph/graph.hpp"
+
+namespace shoal {
+
+using graph::Expr;
+
+enum class Domain { real, positive, non_negative, probability, count, binary };
+
+bool contains(Domain domain, double value);
+/// Completes "must be ...".
+std::string_view describe(Domain domain);
+
+struct Distribution {
+  using Arguments = const std::vector<Expr>&;
+
+  struct Argument {
+    std::string_view name;
+    Domain domain = Domain::real;
+    bool must_be_named = false;
+    std::string_view reciprocal = {};  ///< The name under which 1 / argument may be given instead.
+  };
+
+  std::string_view name;
+  std::vector<Argument> arguments;
+  Domain support = Domain::real;
+  Expr (*log_density)(Expr x, Arguments) = nullptr;
+  /// log P(X > x) if `upper`, else log P(X <= x), for x in the support. Continuous distributions only.
+  Expr (*log_tail)(Expr x, Arguments, bool upper) = nullptr;
+  double (*quantile)(double p, std::span<const double> arguments) = nullptr;
+  bool is_box = false;  ///< Its two arguments are the ends of its support.
+
+  bool is_discrete() const { return support == Domain::count || support == Domain::binary; }
+  bool is_flat() const { return arguments.empty(); }
+};
+
+/// A distribution with its arguments.
+struct Law {
+  const Distribution* family = nullptr;
+  std::vector<Expr> arguments;
+
+  Expr log_density(Expr x) const { return family->log_density(x, arguments); }
+  Expr log_tail(Expr x, bool upper) const { return family->log_tail(x, arguments, upper); }
+};
+
+const std::vector<Distribution>& distributions();
+
+}  // namespace shoal

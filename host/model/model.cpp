@@ -1,0 +1,108 @@
+#include "host/model/model.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "host/model/resolver.hpp"
+#include "host/support/text.hpp"
+
+namespace shoal {
+namespace {
+
+using Scope = Resolver::Scope;
+
+TimeAxis time_axis(const Source& source, const syntax::Time& written, Resolver& resolver) {
+  if (!written.from) return {written.column};
+  const syntax::Expression& from = *written.from;
+  if (from.kind == syntax::Expression::name && from.head.text == "first")
+    return {written.column, TimeAxis::first};
+  const bool is_date = from.kind == syntax::Expression::text;
+  const std::optional<double> start = is_date ? parse_date(from.head.text) : resolver.lower(from)->known;
+  if (!start || !std::isfinite(*start))
+    source.fail(from.place, "the start must be a number, 'first', or a date such as \"1978-01-21\"");
+  if (from.kind == syntax::Expression::operation && parse_date(source.at(from.place)))
+    source.fail(from.place, fmt::format("write a date in quotes: from \"{}\"", source.at(from.place)));
+  return {written.column, is_date ? TimeAxis::date : TimeAxis::number, *start};
+}
+
+Observation observation(Model& model, const syntax::Observation& written, Resolver& resolver) {
+  const auto of_data = [&](const syntax::Expression& expression) {
+    const Expr value = resolver.lower(expression, Scope::data);
+    if (value.depends(graph::on_position | graph::on_state))
+      model.source.fail(expression.place,
+                        "outside the distribution only columns, constants and t can be used");
+    return value;
+  };
+  Observation result{"",
+                     written.distribution.place,
+                     written.observed.place,
+                     of_data(written.observed),
+                     written.condition ? of_data(*written.condition) : model.graph->literal(1),
+                     resolver.law(written.distribution)};
+  const auto columns = graph::frontier({result.observed}, [](Expr x) { return x->op == graph::Op::column; });
+  if (columns.empty() && !result.observed.depends(graph::on_time))
+    model.source.fail(written.observed.place,
+                      "what is observed must be a column of the data, but this is a constant");
+  if (result.law.family->is_flat()) model.source.fail(result.place, "flat() can only be a prior");
+
+  const std::string stem = written.label     ? written.label->text
+                           : columns.empty() ? "t"
+                                             : model.columns[columns[0]->number].name.text;
+  result.name = stem;
+  for (int copy = 2; std::ranges::count(model.observations, result.name, &Observation::name) > 0; ++copy) {
+    if (written.label)
+      model.source.fail(written.label->place, fmt::format("the label '{}' is already in use", stem));
+    result.name = fmt::format("{}_{}", stem, copy);
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<Expr> Model::row_expressions() const {
+  std::vector<Expr> roots;
+  for (const Observation& observation : observations) {
+    roots.insert(roots.end(), {observation.observed, observation.condition});
+    roots.insert(roots.end(), observation.law.arguments.begin(), observation.law.arguments.end());
+  }
+  for (const Report& report : reports) roots.push_back(report.value);
+  return roots;
+}
+
+std::vector<Expr> Model::equation_expressions() const {
+  std::vector<Expr> roots;
+  for (const State& state : states) roots.insert(roots.end(), {state.initial, state.slope});
+  return roots;
+}
+
+bool Model::uses_time() const {
+  return !states.empty() ||
+         std::ranges::any_of(row_expressions(), [](Expr x) { return x.depends(graph::on_time); });
+}
+
+Model build_model(Source source, const NamedValues& fixed) {
+  Model model{std::move(source), std::make_unique<graph::Graph>()};
+  const syntax::Model written = syntax::parse(model.source);
+  if (written.priors.empty() && written.equations.empty() && written.observations.empty())
+    model.source.fail({}, "the model has no parameter, equation or observation");
+  Resolver resolver(written, fixed, model);
+  model.declared_columns = written.columns;
+  if (written.time) model.time = time_axis(model.source, *written.time, resolver);
+  for (const syntax::Prior& prior : written.priors) resolver.value_of(prior.name);
+  for (const syntax::Definition& definition : written.definitions) {
+    if (definition.arguments) {
+      resolver.check_function(definition);
+    } else if (definition.body.kind != syntax::Expression::text || definition.reported ||
+               fixed.contains(definition.name.text)) {
+      const Expr value = resolver.value_of(definition.name);
+      if (definition.reported) model.reports.push_back({definition.name.text, value});
+    }
+  }
+  for (const syntax::Equation& equation : written.equations) resolver.complete(equation);
+  for (const syntax::Observation& statement : written.observations)
+    model.observations.push_back(observation(model, statement, resolver));
+  return model;
+}
+
+}  // namespace shoal

@@ -1,0 +1,109 @@
+// A model once its names are resolved: parameters, states and observations as expressions in one graph.
+#pragma once
+
+#include <cmath>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/language/syntax.hpp"
+#include "host/model/distributions.hpp"
+#include "shoal/options.hpp"
+
+namespace shoal {
+
+/// The numbers of the Op::setting leaves.
+enum Setting {
+  natural_scale,  ///< 1 if positions are the parameters as written, 0 if they are the sampler's coordinates.
+  start_time,
+  first_column_setting,  ///< Plus k: the one value of column k, where an equation uses it.
+};
+
+/// The numbers of the Op::column leaves that are not in the user's table.
+constexpr int elapsed_time_column = -1;
+constexpr int scored_column(std::size_t observation) { return -2 - static_cast<int>(observation); }
+
+/// Limits on a coordinate at which the sampler reflects.
+struct Walls {
+  double lower = -INFINITY;
+  double upper = INFINITY;
+};
+
+struct Parameter {
+  syntax::Name name;
+  Place prior_place;
+  Law prior;
+  Expr lower;  ///< Empty where there is no bound.
+  Expr upper;
+  Expr value;         ///< As written in the model, from the position.
+  Expr coordinate;    ///< The position, from a value in the Op::local leaf.
+  Expr log_prior;     ///< Normalised, with the Jacobian unless on the natural scale.
+  Expr mass_below;    ///< The untruncated prior's mass below the lower bound,
+  Expr mass_above;    ///< and above the upper one.
+  Expr typical_size;  ///< Of a change that matters; never zero.
+  Walls walls;
+};
+
+struct State {
+  std::string name;
+  Expr initial;
+  Expr slope;
+};
+
+/// A column of the data: its number or, with `text`, whether its cell holds that text.
+struct Column {
+  syntax::Name name;
+  std::optional<std::string> text;
+};
+
+struct Observation {
+  std::string name;
+  Place place;
+  Place observed_place;
+  Expr observed;
+  Expr condition;
+  Law law;
+};
+
+struct Report {
+  std::string name;
+  Expr value;
+
+  bool varies() const { return !value.depends_only(graph::on_position | graph::on_setting); }
+};
+
+struct TimeAxis {
+  enum Start { unstated, number, first, date };
+
+  syntax::Name column{"time", {}};
+  Start kind = unstated;
+  double start = 0;
+};
+
+struct Model {
+  Source source;
+  std::unique_ptr<graph::Graph> graph;
+  std::vector<Parameter> parameters;
+  std::vector<std::size_t> prior_order;  ///< Each parameter comes after those that its prior uses.
+  std::vector<State> states;
+  std::vector<Column> columns;
+  std::vector<syntax::Name> declared_columns;
+  std::vector<Observation> observations;
+  std::vector<Report> reports;
+  TimeAxis time;
+  /// Definitions used where a column of the same name would be a second reading.
+  std::vector<syntax::Name> shadowing;
+
+  /// The expressions that are computed for each row.
+  std::vector<Expr> row_expressions() const;
+  /// The expressions that define the solution.
+  std::vector<Expr> equation_expressions() const;
+  bool uses_time() const;
+};
+
+/// `fixed` replaces constants and turns parameters into constants. Throws InputError.
+Model build_model(Source source, const NamedValues& fixed = {});
+
+}  // namespace shoal

@@ -1,0 +1,121 @@
+#include "host/model/parameter.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "host/graph/algebra.hpp"
+
+namespace shoal {
+namespace {
+
+using graph::Op;
+
+/// One end of a parameter's range.
+struct End {
+  Expr at;  ///< Empty if infinite.
+  bool truncates = false;
+};
+
+/// The tighter of the prior's own end and the written one.
+End tighter(Expr own, Expr written, bool upper) {
+  const double sign = upper ? 1 : -1;
+  if (!written || written->known == sign * INFINITY || written == own) return {own};
+  if (!own) return {written, true};
+  if (!own->known || !written->known) return {node(upper ? Op::min : Op::max, written, own), true};
+  return sign * *written->known < sign * *own->known ? End{written, true} : End{own};
+}
+
+std::pair<Expr, Expr> support_of(const Law& law, graph::Graph& graph) {
+  if (law.family->is_box) return {law.arguments[0], law.arguments[1]};
+  if (law.family->support == Domain::real) return {};
+  return {graph.literal(0), law.family->support == Domain::probability ? graph.literal(1) : Expr{}};
+}
+
+/// The log of the prior's mass between the ends, taken from the tail in which it does not cancel.
+Expr log_mass(const Law& law, const End& lower, const End& upper) {
+  if (!upper.truncates) return law.log_tail(lower.at, true);
+  if (!lower.truncates) return law.log_tail(upper.at, false);
+  const auto difference = [](Expr larger, Expr smaller) { return larger + log_complement(smaller - larger); };
+  const Expr below = law.log_tail(lower.at, false);
+  return choose(less(below, -0.7), difference(law.log_tail(upper.at, false), below),
+                difference(law.log_tail(lower.at, true), law.log_tail(upper.at, true)));
+}
+
+struct Transform {
+  Expr value;
+  Expr log_jacobian;
+  Expr inverse;
+  Walls walls;
+  bool is_relative = false;  ///< Steps in the coordinate are relative changes of the value.
+};
+
+Transform transform_for(const Parameter& parameter, Expr u) {
+  const Expr x = u.graph().leaf(Op::local);
+  const Expr zero = u.graph().literal(0);
+  const Expr lower = parameter.lower;
+  const Expr upper = parameter.upper;
+  if (!lower && !upper) return {u, zero, x};
+  if (!upper) return {lower + exp(u), u, log(x - lower), {}, true};
+  if (!lower) return {upper - exp(u), u, log(upper - x), {}, true};
+  // A logit would bend the ridge of a product such as a * b, so chains reflect at a box's walls instead.
+  if ((parameter.prior.family->is_box || parameter.prior.family->is_flat()) && lower->known && upper->known) {
+    if (*lower->known < 0) return {u, zero, x, {*lower->known, *upper->known}};
+    return {exp(u), u, log(x), {std::log(*lower->known), std::log(*upper->known)}, true};
+  }
+  const Expr range = upper - lower;
+  return {choose(less(u, 0), lower + range * inv_logit(u), upper - range * inv_logit(-u)),
+          log(range) - abs(u) - 2 * log1p(exp(-abs(u))),
+          log((x - lower) / (upper - x)),
+          {},
+          lower->known && *lower->known >= 0};
+}
+
+/// A tenth of the prior's interquartile range, and at most 0.1.
+double small_change(const Law& prior) {
+  std::vector<double> arguments;
+  for (const Expr argument : prior.arguments) arguments.push_back(argument->known.value_or(NAN));
+  if (prior.family->is_flat()) return 0.1;
+  const double range = prior.family->quantile(0.75, arguments) - prior.family->quantile(0.25, arguments);
+  return range > 0 && range < 1 ? 0.1 * range : 0.1;
+}
+
+}  // namespace
+
+Parameter make_parameter(const Source& source, const syntax::Prior& written, const Law& prior,
+                         const std::vector<Expr>& bounds, Expr position) {
+  graph::Graph& graph = position.graph();
+  const auto [own_lower, own_upper] = support_of(prior, graph);
+  const End lower = tighter(own_lower, bounds.empty() ? Expr{} : bounds[0], false);
+  const End upper = tighter(own_upper, bounds.empty() ? Expr{} : bounds[1], true);
+  const std::optional<double> from = lower.at ? lower.at->known : -INFINITY;
+  const std::optional<double> to = upper.at ? upper.at->known : INFINITY;
+  if (from && to && !(*from < *to))
+    source.fail(written.place, fmt::format("'{}' has no room: it must be above {} and below {}",
+                                           written.name.text, *from, *to));
+
+  Parameter parameter{written.name, written.place, prior, lower.at, upper.at};
+  const Transform transform = transform_for(parameter, position);
+  const Expr natural = graph.leaf(Op::setting, natural_scale);
+  const Expr x = choose(natural, position, transform.value);
+  parameter.value = x;
+  parameter.coordinate = transform.inverse;
+  parameter.walls = transform.walls;
+
+  const bool is_proper = !prior.family->is_flat();
+  Expr density = prior.log_density(x) + choose(natural, 0.0, transform.log_jacobian);
+  if (is_proper && (lower.truncates || upper.truncates)) density = density - log_mass(prior, lower, upper);
+  if (lower.at) density = choose(less(x, lower.at), -INFINITY, density);
+  if (upper.at) density = choose(less(upper.at, x), -INFINITY, density);
+  parameter.log_prior = density;
+  parameter.mass_below =
+      is_proper && lower.truncates ? exp(prior.log_tail(lower.at, false)) : graph.literal(0);
+  parameter.mass_above =
+      is_proper && upper.truncates ? exp(prior.log_tail(upper.at, true)) : graph.literal(0);
+
+  const Expr floor = graph.constant(small_change(prior), -1 - position->number);
+  parameter.typical_size = transform.is_relative ? choose(x, abs(x), floor) : node(Op::max, abs(x), floor);
+  return parameter;
+}
+
+}  // namespace shoal

@@ -1,0 +1,345 @@
+#include "host/model/resolver.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numbers>
+#include <utility>
+
+#include "host/graph/algebra.hpp"
+#include "host/model/builtins.hpp"
+#include "host/model/parameter.hpp"
+#include "host/support/text.hpp"
+#include "shoal/error.hpp"
+
+namespace shoal {
+namespace {
+
+using graph::Op;
+using syntax::Expression;
+using syntax::Name;
+
+constexpr int deepest_chain = 2500;
+constexpr std::size_t largest_graph = 1000000;
+constexpr unsigned on_data = graph::on_column | graph::on_setting | graph::on_time;
+
+std::string primed(const std::string& name, int order) { return name + std::string(order, '\''); }
+
+/// `x` for use in an equation: a column stands for its one value.
+Expr with_fixed_columns(Expr x) {
+  return substitute(x, [](Expr y) {
+    return y->op == Op::column ? y.graph().leaf(Op::setting, first_column_setting + y->number) : Expr{};
+  });
+}
+
+}  // namespace
+
+Resolver::Resolver(const syntax::Model& written, const NamedValues& fixed, Model& model)
+    : fixed_(fixed), model_(model), source_(model.source), graph_(*model.graph) {
+  for (const Name& column : written.columns) declare(column);
+  for (const syntax::Prior& prior : written.priors) {
+    Symbol& symbol = declare(prior.name);
+    symbol.prior = &prior;
+    symbol.number = static_cast<int>(model.parameters.size());
+    if (!fixed.contains(prior.name.text)) model.parameters.emplace_back();
+  }
+  for (const syntax::Definition& definition : written.definitions)
+    declare(definition.name).definition = &definition;
+  for (const syntax::Equation& equation : written.equations) {
+    Symbol& symbol = declare(equation.name);
+    symbol.equation = &equation;
+    symbol.number = static_cast<int>(model.states.size());
+    for (int order = 0; order < equation.order; ++order)
+      model.states.push_back({primed(equation.name.text, order)});
+  }
+  declare_initial_values(written);
+  check_fixed_names();
+}
+
+Resolver::Symbol& Resolver::declare(const Name& name) {
+  const auto [entry, is_new] = symbols_.try_emplace(name.text, Symbol{name.place});
+  if (is_new) return entry->second;
+  const auto [earlier, later] =
+      std::minmax(entry->second.place, name.place, [](Place a, Place b) { return a.begin < b.begin; });
+  source_.fail(later, fmt::format("'{}' is already defined at {}", name.text, source_.line_of(earlier)));
+}
+
+void Resolver::declare_initial_values(const syntax::Model& written) {
+  for (const syntax::Equation& initial : written.initial_values) {
+    const Name& name = initial.name;
+    const Symbol* symbol = find(name.text);
+    if (symbol == nullptr || symbol->equation == nullptr || initial.order >= symbol->equation->order)
+      source_.fail(name.place,
+                   fmt::format("{}(0) is given, but there is no equation {} = ...",
+                               primed(name.text, initial.order), primed(name.text, initial.order + 1)));
+    if (!initial_values_.try_emplace({name.text, initial.order}, &initial).second)
+      source_.fail(name.place, fmt::format("{}(0) is given twice", primed(name.text, initial.order)));
+  }
+}
+
+void Resolver::check_fixed_names() const {
+  std::vector<std::string> names;
+  for (const auto& [name, symbol] : symbols_)
+    if (symbol.prior != nullptr || (symbol.definition != nullptr && !symbol.definition->arguments))
+      names.push_back(name);
+  for (const auto& [name, value] : fixed_)
+    if (std::ranges::find(names, name) == names.end())
+      throw InputError(fmt::format("--set: {} has no parameter or constant '{}'{}", source_.name, name,
+                                   suggestion(name, names)));
+}
+
+const Resolver::Symbol* Resolver::find(const std::string& name) const {
+  const auto found = symbols_.find(name);
+  return found == symbols_.end() ? nullptr : &found->second;
+}
+
+void Resolver::unknown(const Name& name) const {
+  std::vector<std::string> names;
+  for (const auto& entry : arguments_) names.push_back(entry.first);
+  for (const auto& entry : symbols_) names.push_back(entry.first);
+  std::string hint = suggestion(name.text, names);
+  if (name.text == model_.time.column.text) hint = "; time is written t";
+  if (hint.empty()) hint = fmt::format("; if it is a column, add 'data {}'", source_.at(name.place));
+  source_.fail(name.place, fmt::format("unknown name '{}'{}", name.text, hint));
+}
+
+Expr Resolver::remembered(const Key& key, Place use, const std::function<Expr()>& compute) {
+  if (const auto found = values_.find(key); found != values_.end()) return found->second;
+  if (const auto cycle = std::ranges::find(in_progress_, key.first); cycle != in_progress_.end())
+    source_.fail(use, fmt::format("'{0}' depends on itself: {1} -> {0}", key.first,
+                                  fmt::join(cycle, in_progress_.end(), " -> ")));
+  in_progress_.push_back(key.first);
+  auto callers_arguments = std::exchange(arguments_, {});
+  const Expr value = compute();
+  arguments_ = std::move(callers_arguments);
+  in_progress_.pop_back();
+  return values_[key] = value;
+}
+
+Expr Resolver::lower(const Expression& expression, Scope scope) {
+  if (++depth_ > deepest_chain || graph_.size() > largest_graph || values_.size() > largest_graph)
+    source_.fail(expression.place, "the model is too large or too deeply nested here");
+  const Expr value = [&] {
+    switch (expression.kind) {
+      case Expression::number:
+        return graph_.constant(expression.value);
+      case Expression::name:
+        return name(expression.head, scope);
+      case Expression::derivative:
+        return derivative(expression.head);
+      case Expression::call:
+        return call(expression, scope);
+      case Expression::operation:
+        return operation(expression, scope);
+      default:
+        source_.fail(expression.place, "text can only be compared with a column, by == or !=");
+    }
+  }();
+  --depth_;
+  return value;
+}
+
+std::vector<Expr> Resolver::operands(const Expression& expression, Scope scope) {
+  std::vector<Expr> values;
+  for (const Expression& operand : expression.operands) values.push_back(lower(operand, scope));
+  return values;
+}
+
+Law Resolver::law(const Expression& call) { return make_law(source_, call, operands(call, Scope::model)); }
+
+Expr Resolver::name(const Name& name, Scope scope) {
+  if (const auto argument = arguments_.find(name.text); argument != arguments_.end()) return argument->second;
+  if (name.text == "t") return graph_.leaf(Op::setting, start_time) + graph_.leaf(Op::time);
+  if (name.text == "pi") return graph_.literal(std::numbers::pi);
+  if (name.text == "inf") return graph_.literal(INFINITY);
+  if (scope == Scope::model) return value_of(name);
+
+  const Symbol* symbol = find(name.text);
+  if (symbol == nullptr || symbol->definition == nullptr || symbol->definition->arguments)
+    return column(name);
+  const Expr value = value_of(name);
+  if (!value.depends_only(on_data)) return column(name);
+  model_.shadowing.push_back(name);
+  return value;
+}
+
+Expr Resolver::value_of(const Name& name) {
+  const Symbol* symbol = find(name.text);
+  if (symbol == nullptr) unknown(name);
+  if (symbol->equation != nullptr) return graph_.leaf(Op::state, symbol->number);
+  if (symbol->prior == nullptr && symbol->definition == nullptr) return column({name.text, symbol->place});
+  if (symbol->definition != nullptr && symbol->definition->arguments)
+    source_.fail(name.place, fmt::format("'{0}' is a function; call it as {0}(...)", name.text));
+  return remembered({name.text, {}}, name.place, [&] {
+    return symbol->prior != nullptr ? parameter(*symbol) : definition(*symbol->definition);
+  });
+}
+
+Expr Resolver::constant(const Name& name, double value) {
+  return graph_.constant(value,
+                         1 + static_cast<int>(std::distance(symbols_.begin(), symbols_.find(name.text))));
+}
+
+Expr Resolver::definition(const syntax::Definition& written) {
+  const Expr value = lower(written.body);
+  const auto replacement = fixed_.find(written.name.text);
+  if (replacement == fixed_.end()) {
+    if (value->known && std::isnan(*value->known)) source_.fail(written.body.place, "this is not a number");
+    return value->known ? constant(written.name, *value->known) : value;
+  }
+  if (!value->known)
+    source_.fail(written.name.place,
+                 fmt::format("--set cannot replace '{}', which is not a constant", written.name.text));
+  return constant(written.name, replacement->second);
+}
+
+Expr Resolver::parameter(const Symbol& symbol) {
+  const syntax::Prior& written = *symbol.prior;
+  const Law prior = law(written.distribution);
+  if (prior.family->is_discrete())
+    source_.fail(
+        written.distribution.head.place,
+        fmt::format("a parameter must be continuous; if '{0}' is a column, write 'observe {0} ~ ...'",
+                    written.name.text));
+  std::vector<Expr> bounds;
+  for (const Expression& bound : written.bounds) bounds.push_back(lower(bound));
+  for (const std::vector<Expr>& list : {prior.arguments, bounds})
+    if (!std::ranges::all_of(list,
+                             [](Expr x) { return x.depends_only(graph::on_position | graph::on_setting); }))
+      source_.fail(
+          written.name.place,
+          fmt::format(
+              "a prior cannot use states, time or columns; if '{0}' is a column, write 'observe {0} ~ ...'",
+              written.name.text));
+
+  if (const auto fixed = fixed_.find(written.name.text); fixed != fixed_.end())
+    return constant(written.name, fixed->second);
+  model_.parameters[symbol.number] =
+      make_parameter(source_, written, prior, bounds, graph_.leaf(Op::position, symbol.number));
+  model_.prior_order.push_back(symbol.number);
+  return model_.parameters[symbol.number].value;
+}
+
+Expr Resolver::column(const Name& name, const std::optional<std::string>& text) {
+  const auto found = std::ranges::find_if(
+      model_.columns, [&](const Column& c) { return c.name.text == name.text && c.text == text; });
+  const auto number = static_cast<int>(found - model_.columns.begin());
+  if (found == model_.columns.end()) model_.columns.push_back({name, text});
+  return graph_.leaf(Op::column, number);
+}
+
+Expr Resolver::derivative(const Name& name) {
+  const Symbol* symbol = find(name.text);
+  if (symbol == nullptr) unknown(name);
+  if (symbol->equation == nullptr)
+    source_.fail(name.place, fmt::format("'{}' is not a state, so it has no derivative", name.text));
+  if (symbol->equation->order == 2) return graph_.leaf(Op::state, symbol->number + 1);
+  return highest_derivative(*symbol->equation, name.place);
+}
+
+Expr Resolver::highest_derivative(const syntax::Equation& equation, Place use) {
+  return remembered({primed(equation.name.text, equation.order), {}}, use,
+                    [&] { return lower(equation.body); });
+}
+
+Expr Resolver::initial_value(const Name& name, int order) {
+  const std::string spelled = primed(name.text, order) + "(0)";
+  const auto found = initial_values_.find({name.text, order});
+  if (found == initial_values_.end())
+    source_.fail(name.place, fmt::format("every state needs an initial value; add {} = ...", spelled));
+  return remembered({spelled, {}}, name.place, [&] {
+    const Expr value = lower(found->second->body);
+    if (value.depends(graph::on_state))
+      source_.fail(found->second->body.place,
+                   "an initial value cannot use a state; for a state's own initial value write x(0)");
+    return substitute(with_fixed_columns(value),
+                      [&](Expr x) { return x->op == Op::time ? graph_.literal(0) : Expr{}; });
+  });
+}
+
+void Resolver::complete(const syntax::Equation& equation) {
+  const int first = find(equation.name.text)->number;
+  const Expr slope = with_fixed_columns(highest_derivative(equation, equation.name.place));
+  for (const Expr x : graph::reachable({slope}))
+    if ((x->op == Op::less || x->op == Op::equal || x->op == Op::floor) &&
+        x.depends(graph::on_time | graph::on_state))
+      source_.unsupported(equation.body.place, "a comparison or 'floor' of time or states in an equation");
+  for (int order = 0; order < equation.order; ++order) {
+    State& state = model_.states[first + order];
+    state.initial = initial_value(equation.name, order);
+    state.slope = order + 1 < equation.order ? graph_.leaf(Op::state, first + 1) : slope;
+  }
+}
+
+Expr Resolver::call(const Expression& call, Scope scope) {
+  const Name& head = call.head;
+  const Symbol* symbol = find(head.text);
+  for (const Expression& operand : call.operands)
+    if (operand.label) source_.fail(operand.label->place, "only a distribution's arguments can be named");
+  if (symbol != nullptr && symbol->definition != nullptr && symbol->definition->arguments)
+    return apply(*symbol->definition, operands(call, scope), call.place);
+  if (is_builtin_function(head.text)) return apply_function(source_, call, operands(call, scope));
+  if (symbol != nullptr && symbol->equation != nullptr) {
+    if (call.operands.size() == 1 && call.operands[0].kind == Expression::number &&
+        call.operands[0].value == 0)
+      return initial_value(head, 0);
+    source_.fail(
+        call.place,
+        fmt::format("a state takes no argument; write {0} for its value now, or {0}(0) for its initial value",
+                    head.text));
+  }
+  if (head.text == "flow" || head.text == "read")
+    source_.unsupported(head.place, fmt::format("'{}'", head.text));
+  if (symbol != nullptr)
+    source_.fail(head.place,
+                 fmt::format("'{}' is not a function; is an operator such as * missing?", head.text));
+  if (std::ranges::find(distributions(), head.text, &Distribution::name) != distributions().end())
+    source_.fail(head.place, fmt::format("{} is a distribution, so it follows ~, not =", head.text));
+  std::vector<std::string> names = builtin_function_names();
+  for (const auto& entry : symbols_) names.push_back(entry.first);
+  source_.fail(head.place, fmt::format("unknown function '{}'{}", head.text, suggestion(head.text, names)));
+}
+
+Expr Resolver::apply(const syntax::Definition& function, const std::vector<Expr>& arguments, Place use) {
+  const std::vector<Name> names = function.arguments.value_or(std::vector<Name>{});
+  if (arguments.size() != names.size())
+    source_.fail(use, fmt::format("{} takes {}, not {}", function.name.text,
+                                  counted(names.size(), "argument"), arguments.size()));
+  return remembered({function.name.text, arguments}, use, [&] {
+    for (std::size_t k = 0; k < names.size(); ++k)
+      if (!arguments_.try_emplace(names[k].text, arguments[k]).second)
+        source_.fail(names[k].place, fmt::format("there is already an argument '{}'", names[k].text));
+    return lower(function.body);
+  });
+}
+
+void Resolver::check_function(const syntax::Definition& function) {
+  if (!function.arguments) return;
+  apply(function, std::vector<Expr>(function.arguments->size(), graph_.leaf(Op::local)), function.name.place);
+}
+
+std::optional<std::string> Resolver::text_of(const Expression& expression) const {
+  const Expression* meant = &expression;
+  if (expression.kind == Expression::name && !arguments_.contains(expression.head.text)) {
+    const Symbol* symbol = find(expression.head.text);
+    if (symbol != nullptr && symbol->definition != nullptr) meant = &symbol->definition->body;
+  }
+  return meant->kind == Expression::text ? std::optional(meant->head.text) : std::nullopt;
+}
+
+Expr Resolver::operation(const Expression& operation, Scope scope) {
+  const std::string& symbol = operation.head.text;
+  for (std::size_t side = 0; side < 2 && (symbol == "==" || symbol == "!="); ++side) {
+    const std::optional<std::string> text = text_of(operation.operands[side]);
+    if (!text) continue;
+    const Expression& other = operation.operands[1 - side];
+    const Expr compared = lower(other, scope);
+    if (compared->op == Op::local) return compared;  // a function's argument, before any call
+    if (compared->op != Op::column) source_.fail(other.place, "only a column can be compared with text");
+    const Expr matches = column(Name(model_.columns[compared->number].name), text);
+    return symbol == "==" ? matches : 1 - matches;
+  }
+  return apply_operator(symbol, operands(operation, scope));
+}
+
+}  // namespace shoal

@@ -1,0 +1,28 @@
+// Small helpers for names and numbers in users' text.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shoal {
+
+std::string_view trimmed(std::string_view text);
+
+/// The form in which two names are equal but for case, surrounding spaces and Unicode composition.
+std::string folded(std::string_view name);
+
+/// "; did you mean 'x'?" for the candidate nearest to `name`, or nothing if none is near.
+std::string suggestion(std::string_view name, const std::vector<std::string>& candidates);
+
+/// The number that the whole of `text` spells, if it is finite.
+std::optional<double> parse_number(std::string_view text);
+
+/// Days since 1970 of an ISO date, with an optional time of day.
+std::optional<double> parse_date(std::string_view text);
+
+/// "1 row", "2 rows".
+std::string counted(std::size_t count, std::string_view noun);
+
+}  // namespace shoal
