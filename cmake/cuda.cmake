@@ -1,0 +1,17 @@
+# Sets SHOAL_HAS_CUDA, and enables the language, if there is a toolkit that the backend can use.
+set(SHOAL_HAS_CUDA OFF)
+if(SHOAL_CUDA)
+  find_package(CUDAToolkit 12.8 QUIET)
+endif()
+if(CUDAToolkit_FOUND)
+  set(SHOAL_HAS_CUDA ON)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+  # Only Thrust's sort and sum are compiled ahead; the driver compiles their PTX for other cards.
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES 75 80-real 90)
+  endif()
+  set(CMAKE_CUDA_STANDARD 17)
+  enable_language(CUDA)
+elseif(SHOAL_CUDA)
+  message(NOTICE "No CUDA toolkit of version 12.8 or later was found: building Shoal for the CPU alone.")
+endif()

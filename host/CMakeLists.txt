@@ -1,0 +1,38 @@
+# Each folder is a library of its own source files, linked to the ones that it may use.
+function(shoal_library name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(shoal_${name} STATIC ${sources})
+  target_link_libraries(shoal_${name} PUBLIC ${ARGN})
+endfunction()
+
+shoal_library(support fmt::fmt PkgConfig::utf8proc)
+target_include_directories(shoal_support PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+shoal_library(language shoal_support)
+shoal_library(graph shoal_support)
+shoal_library(model shoal_language shoal_graph Boost::headers)
+shoal_library(data shoal_model ${CSV_LIBRARY})
+shoal_library(backend shoal_support Boost::headers TBB::tbb PkgConfig::sleef PkgConfig::xxhash ${CMAKE_DL_LIBS})
+shoal_library(diagnostics shoal_backend shoal_model Eigen3::Eigen)
+shoal_library(inference shoal_data shoal_diagnostics Threads::Threads)
+shoal_library(output shoal_inference nlohmann_json::nlohmann_json PkgConfig::netcdf)
+shoal_library(api shoal_output)
+target_compile_definitions(shoal_output PRIVATE SHOAL_VERSION="${PROJECT_VERSION}")
+
+file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.hpp)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/kernel_headers.cpp)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${embedded} -P
+          ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake
+  DEPENDS ${kernel_headers} ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake)
+target_sources(shoal_backend PRIVATE ${embedded} backend/cpu/compiler.cpp backend/cpu/cpu_backend.cpp)
+
+if(SHOAL_HAS_CUDA)
+  # The tests link these same objects to a stand-in for the runtime.
+  add_library(shoal_cuda_backend OBJECT backend/cuda/cuda_backend.cpp backend/cuda/nvrtc_compiler.cpp)
+  target_link_libraries(shoal_cuda_backend PUBLIC shoal_backend)
+  target_include_directories(shoal_cuda_backend SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+
+  add_library(shoal_cuda MODULE backend/cuda/primitives.cu)
+  target_link_libraries(shoal_cuda PRIVATE shoal_cuda_backend CUDA::cudart_static CUDA::nvrtc)
+endif()

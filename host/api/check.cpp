@@ -1,0 +1,96 @@
+// `check`: what Shoal understood, and the density at a point.
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "host/api/setup.hpp"
+#include "host/backend/devices.hpp"
+#include "host/inference/starts.hpp"
+#include "shoal/shoal.hpp"
+
+namespace shoal {
+namespace {
+
+Description::Evaluation evaluate(const Model& model, const Schedule& schedule, const Options& options) {
+  const ChosenDevice device = choose_device(options.device, options.threads, {});
+  Target target(*device.backend, model, {&schedule, 1}, Coordinates::natural);
+  target.solver = solver_settings(options);
+  const std::vector<std::string> names = parameter_names(model);
+  const Points point = target.evaluate(
+      Matrix::NullaryExpr(1, target.dimension(), [&](Index, Index i) { return options.set.at(names[i]); }));
+  const bool is_solved =
+      point.status(0) != kernel::too_many_steps && point.status(0) != kernel::step_underflow;
+  Description::Evaluation result{is_solved ? point.log_likelihoods()[0] : NAN, point.log_priors()[0]};
+  for (Index i = 0; i < target.dimension(); ++i)
+    result.gradient.emplace_back(names[i], is_solved ? point.likelihood_gradients()(0, i) : NAN);
+  // A value on a bound may leave only the prior's gradient undefined, and that is not reported.
+  if (!is_solved ||
+      !std::isfinite(result.log_likelihood + result.log_prior + point.likelihood_gradients().sum()))
+    result.failure = explain_failure(target, point);
+  return result;
+}
+
+}  // namespace
+
+Description check(const Input& model_text, const std::optional<Input>& data, const Options& options) {
+  solver_settings(options);
+  NamedValues constants = options.set;
+  Model model = build_model({model_text.name, model_text.text});
+  Description description;
+  for (const std::string& name : parameter_names(model))
+    if (constants.erase(name) == 0) description.unset.push_back(name);
+  if (!constants.empty()) model = build_model(model.source, constants);
+
+  for (const Parameter& parameter : model.parameters)
+    description.parameters.push_back(
+        {parameter.name.text, std::string(model.source.at(parameter.prior_place))});
+  for (const State& state : model.states) description.states.push_back(state.name);
+  for (const Report& report : model.reports) description.reports.push_back(report.name);
+  Schedule schedule = empty_schedule(model);
+  if (data) {
+    const Table table(data->name, data->text, wanted_columns(model));
+    schedule = make_schedule(model, table);
+    description.rows = table.rows();
+  }
+  for (std::size_t k = 0; k < model.observations.size(); ++k)
+    description.observations.push_back({model.observations[k].name,
+                                        std::string(model.source.at(model.observations[k].place)),
+                                        schedule.scored[k].count, schedule.scored[k].missing});
+  if (model.uses_time() && (data || model.time.kind != TimeAxis::first))
+    description.start_time = schedule.start();
+  if (description.unset.empty() && (data || model.observations.empty()))
+    description.evaluation = evaluate(model, schedule, options);
+  return description;
+}
+
+std::string to_json(const Description& description) {
+  using Json = nlohmann::ordered_json;
+  Json json{{"parameters", Json::array()}, {"states", description.states}, {"reports", description.reports}};
+  for (const auto& parameter : description.parameters) json["parameters"].push_back(parameter.name);
+  if (description.start_time) json["start_time"] = *description.start_time;
+  if (description.rows) {
+    std::size_t count = 0;
+    std::size_t missing = 0;
+    Json observed = Json::object();
+    for (const auto& observation : description.observations) {
+      count += observation.count;
+      missing += observation.missing;
+      observed[observation.name] = {{"observations", observation.count}, {"missing", observation.missing}};
+    }
+    json.update(Json{{"rows", *description.rows},
+                     {"series", 1},
+                     {"doses", 0},
+                     {"observations", count},
+                     {"missing", missing},
+                     {"observed", observed}});
+  }
+  if (const auto& evaluation = description.evaluation) {
+    json.update(Json{{"log_likelihood", evaluation->log_likelihood},
+                     {"log_prior", evaluation->log_prior},
+                     {"gradient", Json::object()}});
+    for (const auto& [name, slope] : evaluation->gradient) json["gradient"][name] = slope;
+    if (!evaluation->failure.empty()) json["failure"] = evaluation->failure;
+  }
+  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace shoal

@@ -1,0 +1,131 @@
+// Rank normalisation, folding and tail ESS follow Vehtari et al. (2021); nested R-hat, Margossian et al.
+// (2024).
+#include "host/diagnostics/summary.hpp"
+
+#include "host/diagnostics/statistics.hpp"
+#include "host/model/quantiles.hpp"
+
+namespace shoal {
+namespace {
+
+using Eigen::VectorXd;
+using Values = Eigen::Ref<const VectorXd>;
+constexpr Index fewest_batches = 64;
+
+double effective_size(const Values& values, DrawShape shape) {
+  const auto size = static_cast<double>(shape.size());
+  const double spread = variance(values);
+  return spread > 0 ? std::min(spread / variance_of_mean(values, shape), size * std::log10(size)) : NAN;
+}
+
+double split_rhat(const Values& values, DrawShape shape) {
+  const Index length = shape.size() / shape.groups();
+  const Index half = length / 2;
+  VectorXd means(2 * shape.groups());
+  double within = 0;
+  for (Index k = 0; k < means.size() && half > 1; ++k) {
+    const auto part = values.segment(k / 2 * length + k % 2 * (length - half), half);
+    means[k] = part.mean();
+    within += variance(part) / static_cast<double>(means.size());
+  }
+  return half > 1 ? std::sqrt(1 - 1.0 / static_cast<double>(half) + variance(means) / within) : NAN;
+}
+
+double nested_rhat(const Values& values, DrawShape shape) {
+  const Index length = shape.size() / shape.groups();
+  VectorXd means(shape.groups());
+  VectorXd variances(shape.groups());
+  for (Index k = 0; k < means.size(); ++k) {
+    means[k] = values.segment(k * length, length).mean();
+    variances[k] = variance(values.segment(k * length, length));
+  }
+  return std::sqrt(1 + variance(means) / variances.mean());
+}
+
+/// Replaces values by the normal quantiles of their ranks.
+class NormalScores {
+ public:
+  explicit NormalScores(Index count) : by_half_rank_(VectorXd::Constant(2 * count - 1, NAN)) {}
+
+  VectorXd operator()(const Values& values, std::span<const int> order) {
+    VectorXd scores(values.size());
+    for (Index first = 0, end = 0; first < values.size(); first = end) {
+      while (end < values.size() && values[order[end]] == values[order[first]]) ++end;
+      double& score = by_half_rank_[first + end - 1];  // ties share their mean rank
+      if (std::isnan(score))
+        score = normal_quantile((0.5 * static_cast<double>(first + end + 1) - 0.375) /
+                                (static_cast<double>(values.size()) + 0.25));
+      for (Index k = first; k < end; ++k) scores[order[k]] = score;
+    }
+    return scores;
+  }
+
+ private:
+  VectorXd by_half_rank_;
+};
+
+VariableSummary summarize_one(const Values& x, std::span<const int> order, DrawShape shape,
+                              NormalScores& scores) {
+  const auto at = [&](double p) {
+    return quantile_of_sorted([&](Index k) { return x[order[k]]; }, x.size(), p);
+  };
+  VariableSummary summary{.mean = x.mean(),
+                          .sd = std::sqrt(variance(x)),
+                          .mcse_mean = std::sqrt(variance_of_mean(x, shape)),
+                          .q5 = at(0.05),
+                          .q50 = at(0.5),
+                          .q95 = at(0.95)};
+  if (x[order.front()] == x[order.back()])
+    return {"", summary.q50, 0, 0, summary.q50, summary.q50, summary.q50};
+  const VectorXd bulk = scores(x, order);
+  summary.ess_bulk = effective_size(bulk, shape);
+  summary.ess_tail = std::fmin(effective_size((x.array() <= summary.q5).cast<double>().matrix(), shape),
+                               effective_size((x.array() <= summary.q95).cast<double>().matrix(), shape));
+  summary.rhat = std::fmax(split_rhat(bulk, shape), nested_rhat(bulk, shape));
+  if (!std::isfinite(summary.q50)) return summary;
+
+  // Distances from the median are two sorted runs, so merging them saves a second sort.
+  const VectorXd distance = (x.array() - summary.q50).abs();
+  const auto middle = std::ranges::partition_point(order, [&](int k) { return x[k] < summary.q50; });
+  std::vector<int> folded_order(order.size());
+  std::merge(std::make_reverse_iterator(middle), order.rend(), middle, order.end(), folded_order.begin(),
+             [&](int a, int b) { return distance[a] < distance[b]; });
+  summary.rhat = std::fmax(summary.rhat, split_rhat(scores(distance, folded_order), shape));
+  return summary;
+}
+
+}  // namespace
+
+Index DrawShape::groups() const {
+  for (const Index count : {8, 7, 6, 5, 4})
+    if (chains % count == 0) return count;
+  Index count = std::min<Index>(chains, 9);
+  while (chains % count != 0) ++count;
+  return count;
+}
+
+Index DrawShape::batches() const { return chains * std::min(draws, (fewest_batches + chains - 1) / chains); }
+
+double variance_of_mean(const Values& values, DrawShape shape) {
+  VectorXd means(shape.batches());
+  for (Index k = 0; k < means.size(); ++k) {
+    const Index first = k * shape.size() / means.size();
+    means[k] = values.segment(first, (k + 1) * shape.size() / means.size() - first).mean();
+  }
+  return variance(means) / static_cast<double>(means.size());
+}
+
+std::vector<VariableSummary> summarize(Backend& backend, const Eigen::MatrixXd& values, DrawShape shape) {
+  const Eigen::MatrixXd sortable = values.array().isNaN().select(0, values);
+  const std::vector<int> order =
+      backend.sort_order({sortable.data(), static_cast<std::size_t>(sortable.size())}, shape.size());
+  NormalScores scores(shape.size());
+  std::vector<VariableSummary> summaries(values.cols());
+  for (Index k = 0; k < values.cols(); ++k)
+    if (!values.col(k).hasNaN())
+      summaries[k] = summarize_one(values.col(k), std::span(order).subspan(k * shape.size(), shape.size()),
+                                   shape, scores);
+  return summaries;
+}
+
+}  // namespace shoal

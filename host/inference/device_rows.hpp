@@ -1,0 +1,57 @@
+// Rows in device memory, exchanged with the host as a matrix that has a row for each chain.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "host/backend/backend.hpp"
+
+namespace shoal {
+
+using Matrix = Eigen::MatrixXd;
+using Vector = Eigen::VectorXd;
+
+constexpr Index round_up(Index count, Index unit) { return (count + unit - 1) / unit * unit; }
+
+class DeviceRows {
+ public:
+  DeviceRows() = default;
+  /// The stride is an odd number of cache lines, so that a chain's rows do not share a cache set.
+  DeviceRows(Backend& backend, Index rows, Index chains)
+      : backend_(&backend),
+        rows_(rows),
+        chains_(chains),
+        stride_(round_up(chains, 8) | 8),
+        buffer_(backend.allocate<double>(rows * stride_)) {}
+
+  kernel::Rows view() const { return {buffer_.span, stride_}; }
+  kernel::Rows view(Index first, Index count) const {
+    return {buffer_.span.subspan(first * stride_, count * stride_), stride_};
+  }
+  Index chains() const { return chains_; }
+
+  /// Lanes past the last chain get copies of it.
+  void upload(const Matrix& values) const {
+    Matrix padded(stride_, values.cols());
+    padded << values, values.bottomRows(1).replicate(stride_ - values.rows(), 1);
+    backend_->upload<double>(buffer_.span, {padded.data(), static_cast<std::size_t>(padded.size())});
+  }
+
+  void clear() const { upload(Matrix::Zero(chains_, rows_)); }
+
+  Matrix download(Index first, Index count) const {
+    Matrix padded(stride_, count);
+    backend_->download<double>({padded.data(), static_cast<std::size_t>(padded.size())},
+                               view(first, count).values);
+    return padded.topRows(chains_);
+  }
+  Matrix download() const { return download(0, rows_); }
+
+ private:
+  Backend* backend_ = nullptr;
+  Index rows_ = 0;
+  Index chains_ = 0;
+  Index stride_ = 0;
+  Buffer<double> buffer_;
+};
+
+}  // namespace shoal

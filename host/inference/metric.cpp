@@ -1,0 +1,99 @@
+#include "host/inference/metric.hpp"
+
+#include <Eigen/Cholesky>
+#include <Eigen/Eigenvalues>
+
+#include "host/diagnostics/statistics.hpp"
+
+namespace shoal {
+namespace {
+
+/// The ridge keeps duplicates among the points from making this singular.
+Matrix second_moment(const Matrix& points) {
+  Matrix moment = points.transpose() * points / static_cast<double>(points.rows());
+  moment.diagonal() *= 1.001;
+  return moment;
+}
+
+/// The rows without the largest 5%: one chain on a cliff must not shrink everyone's steps.
+std::vector<Index> tame_rows(const Matrix& gradients) {
+  const Vector norms = gradients.rowwise().squaredNorm();
+  const double limit = quantile(norms.array().isNaN().select(INFINITY, norms), 0.95);
+  std::vector<Index> rows;
+  for (Index k = 0; k < norms.size(); ++k)
+    if (norms[k] <= limit) rows.push_back(k);
+  return rows;
+}
+
+/// Works in the coordinates that `old` whitens, where the matrices are well conditioned.
+Matrix refit_block(const Matrix& old, const Matrix& offsets, const Matrix& gradients) {
+  Matrix whitened = old.triangularView<Eigen::Lower>().solve(offsets.transpose()).transpose();
+  Matrix covariance = second_moment(whitened);
+  if (gradients.size() > 0) {
+    const Matrix forces = gradients * old;
+    // Where the density is flat between walls there is no gradient, and the spread alone must serve.
+    Matrix precision = second_moment(forces(tame_rows(forces), Eigen::all));
+    precision.diagonal() = precision.diagonal().cwiseMax(0.5 * covariance.diagonal().cwiseInverse());
+    const Eigen::SelfAdjointEigenSolver<Matrix> parts(precision);
+    const Matrix root = parts.operatorSqrt();
+    const Matrix inverse_root = parts.operatorInverseSqrt();
+    covariance = inverse_root *
+                 Eigen::SelfAdjointEigenSolver<Matrix>(root * covariance * root).operatorSqrt() *
+                 inverse_root;
+  }
+  const Eigen::LLT<Matrix> cholesky(covariance);
+  const Matrix factor = old * cholesky.matrixL();
+  return cholesky.info() == Eigen::Success && factor.allFinite() && factor.diagonal().minCoeff() > 0 ? factor
+                                                                                                     : old;
+}
+
+}  // namespace
+
+Metric Metric::diagonal(const Vector& scales) {
+  Metric metric;
+  for (const double scale : scales) metric.blocks_.emplace_back(Matrix::Constant(1, 1, scale));
+  return metric;
+}
+
+Metric Metric::refitted(const Matrix& offsets, const Matrix& gradients, Index block_size) const {
+  block_size = std::max<Index>(block_size, blocks_.front().rows());
+  Metric metric;
+  for (Index first = 0; first < offsets.cols(); first += block_size) {
+    const Index size = std::min<Index>(block_size, offsets.cols() - first);
+    const Matrix slopes = gradients.size() > 0 ? gradients.middleCols(first, size) : gradients.leftCols(0);
+    Matrix block = factor_block(first, size);
+    // The ridge limits how far one pass can move from the old metric.
+    for (int pass = 0; pass < 2; ++pass) block = refit_block(block, offsets.middleCols(first, size), slopes);
+    metric.blocks_.push_back(block);
+  }
+  return metric;
+}
+
+Matrix Metric::factor_block(Index first, Index size) const {
+  Matrix factor = Matrix::Zero(size, size);
+  Index at = -first;
+  for (const Matrix& block : blocks_) {
+    if (at >= 0 && at < size) factor.block(at, at, block.rows(), block.rows()) = block;
+    at += block.rows();
+  }
+  return factor;
+}
+
+Matrix Metric::factor() const { return factor_block(0, std::ssize(row_starts()) - 1); }
+
+std::vector<Index> Metric::row_starts() const {
+  std::vector<Index> starts{0};
+  for (const Matrix& block : blocks_)
+    for (Index i = 0; i < block.rows(); ++i) starts.push_back(starts.back() + i + 1);
+  return starts;
+}
+
+std::vector<double> Metric::entries() const {
+  std::vector<double> entries;
+  for (const Matrix& block : blocks_)
+    for (Index i = 0; i < block.rows(); ++i)
+      for (Index j = 0; j <= i; ++j) entries.push_back(block(i, j));
+  return entries;
+}
+
+}  // namespace shoal

@@ -1,0 +1,34 @@
+// The metric that shapes HMC's and the random walk's steps, and its estimate from the chains.
+#pragma once
+
+#include "host/inference/device_rows.hpp"
+
+namespace shoal {
+
+/// A block-diagonal covariance, held as the Cholesky factor of each block. One block is a dense metric, and
+/// blocks of one coordinate are a diagonal metric.
+class Metric {
+ public:
+  Metric() = default;
+  static Metric diagonal(const Vector& scales);
+
+  /// The covariance Σ with Σ Cg Σ = Cx, where Cx and Cg are the second moments of `offsets` and `gradients`
+  /// (a point in each row). It is exact for a normal however few the points, and a compromise between the
+  /// widest and narrowest parts of anything else. Without gradients it is Cx. Blocks have `block_size`
+  /// coordinates, and no fewer than this metric's.
+  Metric refitted(const Matrix& offsets, const Matrix& gradients, Index block_size) const;
+
+  /// The whole lower-triangular factor.
+  Matrix factor() const;
+
+  /// The two tables of kernel::MetricFactor.
+  std::vector<Index> row_starts() const;
+  std::vector<double> entries() const;
+
+ private:
+  Matrix factor_block(Index first, Index size) const;
+
+  std::vector<Matrix> blocks_;
+};
+
+}  // namespace shoal

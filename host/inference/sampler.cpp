@@ -1,0 +1,254 @@
+#include "host/inference/sampler.hpp"
+
+#include <fmt/format.h>
+
+#include "host/diagnostics/evidence.hpp"
+#include "host/inference/solver_check.hpp"
+#include "host/inference/tempering.hpp"
+#include "host/inference/verdict.hpp"
+#include "host/inference/warmup.hpp"
+#include "host/support/stopwatch.hpp"
+
+namespace shoal {
+namespace {
+
+constexpr Index fewest_warmup_chains = 256;
+constexpr double first_step_budget = 5000;
+constexpr int most_tries = 5;
+/// A try that would need to be this many times longer is better spent on new tuning.
+constexpr double longest_extension = 6;
+/// The budget: evaluations for each effective draw that is asked for.
+constexpr double most_evaluations_per_ess = 2000;
+constexpr double least_ess_of_fixed_draws = 400;
+constexpr double least_reported_weight = 0.002;
+
+class Sampler {
+ public:
+  Sampler(Target& target, const SamplerKernels& kernels, const SamplerOptions& options, Streams& streams)
+      : target_(target),
+        kernels_(kernels),
+        options_(options),
+        streams_(streams),
+        warmup_(target, kernels, streams,
+                {std::max(fewest_warmup_chains, round_up(options.chains, tempering_groups)), options.init,
+                 options.progress}) {}
+
+  /// Empty if the solver's error matters and `may_stop` allows starting again.
+  std::optional<Posterior> run(bool may_stop) {
+    Posterior posterior;
+    Matrix earlier_draws;
+    for (int tries = 1, caution = 0;; ++tries) {
+      if (!warmup_.settle(earlier_draws, caution) && may_stop) return std::nullopt;
+      const Verdict verdict = sample(posterior, tries);
+      earlier_draws = posterior.positions()(spread_indices(posterior.shape.size(), 4096), Eigen::all);
+      const bool tuning_may_help =
+          verdict.diverges || ((verdict.lacks_ess() || !verdict.has_mixed()) && can_reach_ess());
+      if (!tuning_may_help || tries == most_tries || evaluations_left() < 0) break;
+      if (verdict.diverges) caution = 2 * caution + 1;
+    }
+    if (warmup_.solver_error_matters(
+            posterior.positions()(spread_indices(posterior.shape.size(), 128), Eigen::all))) {
+      if (may_stop) return std::nullopt;
+      posterior.problems.emplace_back(
+          "The solver's error changes the posterior even at the tightest tolerance. The system may be "
+          "chaotic over this time span.");
+    }
+    finish(posterior);
+    return posterior;
+  }
+
+ private:
+  double needed_ess(DrawShape shape) const {
+    const auto batches = static_cast<double>(shape.batches());
+    if (!options_.draws) return std::max(options_.ess, least_ess_per_chain * batches);
+    return std::max(least_ess_of_fixed_draws,
+                    std::min(least_ess_per_chain * batches, static_cast<double>(shape.size()) / 4));
+  }
+
+  bool can_reach_ess() const {
+    return !options_.draws ||
+           static_cast<double>(*options_.draws * options_.chains) > least_ess_of_fixed_draws;
+  }
+
+  double evaluations_left() const {
+    const double asked =
+        options_.draws ? static_cast<double>(*options_.draws * options_.chains) / 4 : options_.ess;
+    return most_evaluations_per_ess *
+               std::max(asked, least_ess_per_chain *
+                                   static_cast<double>(std::max(options_.chains, fewest_warmup_chains))) -
+           spent_;
+  }
+
+  /// Appends new draws to each chain's.
+  void extend(Posterior& posterior, Chains& chains, Index count) {
+    const Index width = kernel::draw_position + target_.dimension();
+    const Index old = posterior.shape.draws;
+    Matrix draws(chains.size() * (old + count), width);
+    for (Index chain = 0; chain < chains.size() && old > 0; ++chain)
+      draws.middleRows(chain * (old + count), old) = posterior.draws.middleRows(chain * old, old);
+    // Pieces keep the device's share of memory small and the progress bar moving.
+    const Index piece = std::max<Index>(24 / posterior.thinning, count / 16 + 1);
+    for (Index done = 0; done < count; done += piece) {
+      options_.progress("sampling", static_cast<double>(old + done) / static_cast<double>(old + count));
+      const Matrix saved = chains.sample(std::min(piece, count - done), posterior.thinning);
+      for (Index draw = 0; draw * width < saved.cols(); ++draw)
+        draws(Eigen::seqN(old + done + draw, chains.size(), old + count), Eigen::all) =
+            saved.middleCols(draw * width, width);
+    }
+    posterior.draws = std::move(draws);
+    posterior.shape = {chains.size(), old + count};
+    const Tallies tallies = chains.take_tallies();
+    std::ranges::transform(tallies.sums, posterior.tallies.sums, posterior.tallies.sums.begin(), std::plus{});
+    spent_ += tallies[kernel::tally_evaluations];
+  }
+
+  Verdict assess(Posterior& posterior) const {
+    std::vector<Expr> expressions;
+    std::vector<std::string> names;
+    for (const Parameter& parameter : target_.model().parameters) {
+      expressions.push_back(parameter.value);
+      names.push_back(parameter.name.text);
+    }
+    for (const Report& report : target_.model().reports) {
+      if (report.varies()) continue;
+      expressions.push_back(report.value);
+      names.push_back(report.name);
+    }
+    posterior.variables = target_.compute(expressions, posterior.positions());
+    const Matrix memberships = find_modes(posterior);
+    Matrix all(posterior.shape.size(), posterior.variables.cols() + 1 + memberships.cols());
+    all << posterior.variables, posterior.draws.col(kernel::draw_log_density), memberships;
+    std::vector<VariableSummary> summary = summarize(target_.backend(), all, posterior.shape);
+    names.emplace_back("the log density");
+    names.resize(summary.size(), "the weight of a mode");
+    for (std::size_t k = 0; k < summary.size(); ++k) summary[k].variable = names[k];
+    posterior.summary.assign(summary.begin(), summary.begin() + posterior.variables.cols());
+    const auto parameters = static_cast<std::size_t>(target_.dimension());
+    return judge(std::span(summary).first(parameters), std::span(summary).subspan(parameters),
+                 posterior.tallies, needed_ess(posterior.shape));
+  }
+
+  /// Lists the modes that hold draws. Gives a column for each, if there are several, of which draws it holds.
+  Matrix find_modes(Posterior& posterior) const {
+    const Mixture peaks = warmup_.scouts().mixture();
+    const std::vector<Index> labels = peaks.assign(posterior.positions());
+    Matrix memberships(posterior.shape.size(), 0);
+    posterior.modes.clear();
+    for (Index k = 0; k < std::ssize(peaks.components); ++k) {
+      const Vector inside =
+          Vector::NullaryExpr(std::ssize(labels), [&](Index draw) { return labels[draw] == k ? 1.0 : 0.0; });
+      if (inside.mean() < least_reported_weight) continue;
+      Mode mode{inside.mean()};
+      for (const Parameter& parameter : target_.model().parameters)
+        mode.location.emplace_back(
+            parameter.name.text,
+            target_.compute({parameter.value}, peaks.components[k].mean.transpose())(0, 0));
+      posterior.modes.push_back(mode);
+      memberships.conservativeResize(Eigen::NoChange, memberships.cols() + 1);
+      memberships.rightCols(1) = inside;
+    }
+    std::ranges::stable_sort(posterior.modes, std::greater{}, &Mode::weight);
+    return memberships.leftCols(memberships.cols() > 1 ? memberships.cols() : 0);
+  }
+
+  /// One try, with the tuning frozen. It goes on for as long as only more draws are wanted.
+  Verdict sample(Posterior& posterior, int tries) {
+    const Stopwatch stopwatch;
+    Chains& population = warmup_.chains();
+    const std::vector<Index> chosen = spread_indices(population.size(), options_.chains);
+    Chains chains(target_, kernels_, streams_, population.points().select(chosen));
+    posterior = {.tuning = warmup_.tuning(), .thinning = Index{1} << (tries - 1)};
+    chains.tune(posterior.tuning);
+
+    const DrawShape long_run{options_.chains, 1000};
+    const auto first =
+        static_cast<Index>(std::ceil(1.5 * needed_ess(long_run) / static_cast<double>(options_.chains)));
+    extend(posterior, chains, options_.draws.value_or(first));
+    Verdict verdict = assess(posterior);
+    while (!options_.draws && !verdict.diverges && (verdict.lacks_ess() || !verdict.has_mixed())) {
+      const auto draws = static_cast<double>(posterior.shape.draws);
+      const double wanted =
+          draws * std::max(1.05 * verdict.needed_ess / verdict.ess, verdict.has_mixed() ? 1.15 : 1.5);
+      const double affordable =
+          draws * (1 + evaluations_left() / posterior.tallies[kernel::tally_evaluations]);
+      if (wanted > std::min(affordable,
+                            (tries == most_tries ? 8 : 1) * longest_extension * static_cast<double>(first)))
+        break;
+      extend(posterior, chains, static_cast<Index>(std::ceil(wanted - draws)));
+      verdict = assess(posterior);
+    }
+
+    Points points = population.points();
+    points.cells(chosen, Eigen::all) = chains.points().cells;
+    population.set_points(points);
+    posterior.problems = verdict.problems;
+    (chains.uses_gradient() ? posterior.sampling.gradients : posterior.sampling.values) =
+        posterior.tallies[kernel::tally_evaluations];
+    posterior.sampling.seconds = stopwatch.seconds();
+    return verdict;
+  }
+
+  void finish(Posterior& posterior) const {
+    posterior.has_tempered = warmup_.has_tempered();
+    if (warmup_.search_is_incomplete())
+      posterior.problems.push_back(
+          fmt::format("There are many modes, and only 1 of {} searches found the best, so a better one may "
+                      "be missed. Narrow the priors, or give "
+                      "starting values with --init.",
+                      warmup_.scouts().launched()));
+    const std::vector<Parameter>& parameters = target_.model().parameters;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      const VariableSummary& summary = posterior.summary[i];
+      if (parameters[i].prior.family->is_flat() && (!posterior.problems.empty() || !(summary.sd < 1e100)) &&
+          !(summary.ess_bulk > 1000 && summary.sd < 1e100))
+        posterior.problems.push_back(
+            fmt::format("The posterior may be improper: '{}' has a flat prior and does not settle. Give it a "
+                        "proper prior.",
+                        summary.variable));
+    }
+    for (const VariableSummary& summary : posterior.summary)
+      if (!std::isfinite(summary.mean))
+        posterior.notes.push_back(fmt::format("'{}' is not finite at some draws.", summary.variable));
+    const bool is_proper =
+        std::ranges::none_of(parameters, [](const Parameter& p) { return p.prior.family->is_flat(); });
+    if (is_proper && !posterior.tuning.jumps.empty())
+      posterior.log_evidence =
+          bridge_evidence(posterior.draws.col(kernel::draw_chain_ratio),
+                          posterior.draws.col(kernel::draw_proposal_ratio), posterior.shape);
+  }
+
+  Target& target_;
+  const SamplerKernels& kernels_;
+  const SamplerOptions& options_;
+  Streams& streams_;
+  Warmup warmup_;
+  double spent_ = 0;
+};
+
+}  // namespace
+
+Posterior sample_posterior(Target& target, const SamplerKernels& kernels, const SamplerOptions& options) {
+  const Stopwatch stopwatch;
+  const double first_rtol = target.solver.rtol;
+  target.solver.step_budget = first_step_budget;
+  target.gradient_count = target.value_count = 0;
+  Streams streams(options.seed);
+  while (true) {
+    kernel::SolverSettings tighter = target.solver;
+    std::optional<Posterior> posterior = Sampler(target, kernels, options, streams).run(tighten(tighter));
+    if (!posterior) {
+      tighten(target.solver);
+      continue;
+    }
+    if (target.solver.rtol < first_rtol)
+      posterior->notes.push_back(
+          fmt::format("The solver's error mattered at rtol {:g}, so this run used {:g}.", first_rtol,
+                      target.solver.rtol));
+    posterior->warmup = {target.gradient_count - posterior->sampling.gradients,
+                         target.value_count - posterior->sampling.values,
+                         stopwatch.seconds() - posterior->sampling.seconds};
+    return std::move(*posterior);
+  }
+}
+
+}  // namespace shoal

@@ -1,0 +1,48 @@
+// The whole sampler: warm up, sample until the verdict passes or the budget is spent, and check the solver.
+#pragma once
+
+#include "host/diagnostics/summary.hpp"
+#include "host/inference/chains.hpp"
+
+namespace shoal {
+
+struct SamplerOptions {
+  kernel::Word seed = 1;
+  Index chains = 256;
+  double ess = 4000;
+  std::optional<Index> draws;
+  NamedValues init;
+  Progress progress = [](const std::string&, double) {};
+};
+
+struct Cost {
+  double gradients = 0;
+  double values = 0;  ///< Evaluations without a gradient.
+  double seconds = 0;
+};
+
+struct Posterior {
+  DrawShape shape;
+  /// A row for each draw, chain after chain, with the columns of kernel::DrawRow.
+  Matrix draws;
+  /// The parameters as written and the reports that do not vary by row, in the order of `summary`.
+  Matrix variables;
+  std::vector<VariableSummary> summary;
+  std::vector<std::string> problems;
+  std::vector<std::string> notes;
+  std::vector<Mode> modes;
+  std::optional<Estimate> log_evidence;
+  Tallies tallies;
+  Tuning tuning;
+  Index thinning = 1;
+  bool has_tempered = false;
+  Cost warmup;  ///< Everything but the draws that were kept.
+  Cost sampling;
+
+  auto positions() const { return draws.rightCols(draws.cols() - kernel::draw_position); }
+};
+
+/// May leave the target's solver settings tighter than it found them.
+Posterior sample_posterior(Target& target, const SamplerKernels& kernels, const SamplerOptions& options);
+
+}  // namespace shoal

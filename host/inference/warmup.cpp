@@ -1,0 +1,227 @@
+#include "host/inference/warmup.hpp"
+
+#include "host/diagnostics/statistics.hpp"
+#include "host/inference/adaptation.hpp"
+#include "host/inference/solver_check.hpp"
+#include "host/inference/tempering.hpp"
+#include "shoal/error.hpp"
+
+namespace shoal {
+namespace {
+
+constexpr Index scouts_at_once = 64;
+constexpr int most_scouts = 8 * scouts_at_once;
+constexpr int enough_finders = 4;
+constexpr Index most_fitted_points = 4096;
+constexpr Index largest_dense_dimension = 200;
+constexpr int most_rounds = 16;
+
+Points first_points(Target& target, const WarmupOptions& options, Streams& streams) {
+  const Anchors anchors = default_anchors(target.model());
+  const Index count = std::min<Index>(options.chains, 256);
+  const Points given =
+      options.init.empty() ? Points{} : valid_prior_points(target, 4, anchors, options.init, streams);
+  try {
+    Points points = valid_prior_points(target, count, anchors, {}, streams);
+    if (given.size() > 0) points.cells.topRows(given.size()) = given.cells;
+    return points;
+  } catch (const InputError&) {
+    if (given.size() == 0) throw;
+    return {given.cells.replicate(count / given.size(), 1)};
+  }
+}
+
+Points repeated(const Points& points, Index count) {
+  return {points.cells.replicate(count / points.size() + 1, 1).topRows(count)};
+}
+
+Matrix stacked(const Matrix& top, const Matrix& bottom) {
+  if (top.size() == 0 || bottom.size() == 0) return top.size() == 0 ? bottom : top;
+  return (Matrix(top.rows() + bottom.rows(), top.cols()) << top, bottom).finished();
+}
+
+/// Whether any column's mean moved by more than chance would move it.
+bool has_drifted(const Matrix& before, const Matrix& after) {
+  const Matrix change = after - before;
+  for (Index i = 0; i < change.cols(); ++i) {
+    const double noise = std::sqrt(variance(change.col(i)) / static_cast<double>(change.rows()));
+    if (std::abs(change.col(i).mean()) > 3.5 * noise) return true;
+  }
+  return false;
+}
+
+Matrix watched(const Points& points) {
+  return (Matrix(points.size(), points.layout().dimension + 1) << points.positions(),
+          points.log_likelihoods() + points.log_priors())
+      .finished();
+}
+
+}  // namespace
+
+Warmup::Warmup(Target& target, const SamplerKernels& kernels, Streams& streams, WarmupOptions options)
+    : target_(target),
+      streams_(streams),
+      options_(std::move(options)),
+      prior_(first_points(target, options_, streams)),
+      scouts_(target, prior_.positions()),
+      chains_(target, kernels, streams, repeated(prior_, options_.chains)) {
+  tuning_.anchors = default_anchors(target.model());
+  tuning_.metric = Metric::diagonal(Vector::Ones(target.dimension()));
+  tuning_.moves = chains_.uses_gradient() ? 1 : std::min<Index>(2 + target.dimension(), 30);
+  tuning_.step_size = first_step_size(target.dimension(), chains_.uses_gradient());
+  if (target.dimension() <= largest_dense_dimension) search();
+  if (!start_from_scouts()) start_by_tempering();
+  tuning_.step_size = first_step_size(target.dimension(), chains_.uses_gradient());
+  tuning_.leapfrogs = has_tempered_ ? 5 : 2;
+}
+
+void Warmup::allow_steps(double steps) {
+  target_.solver.step_budget = std::clamp(20 * steps, target_.solver.step_budget, largest_step_budget);
+}
+
+bool Warmup::search_is_incomplete() const {
+  const std::vector<Peak> peaks = scouts_.peaks();
+  return !peaks.empty() && peaks.front().finders < 2 && scouts_.chance_of_new_peak() > 0.02;
+}
+
+/// More scouts go out while a peak that matters has been found by few: others like it may have been missed.
+void Warmup::search() {
+  Matrix starts = prior_.positions().topRows(scouts_at_once);
+  while (true) {
+    options_.progress("searching", scouts_.launched() / static_cast<double>(most_scouts));
+    scouts_.search(starts, true);
+    const std::vector<Peak> peaks = scouts_.peaks();
+    const double budget = target_.solver.step_budget;
+    for (const Peak& peak : peaks) allow_steps(peak.steps);
+    const bool was_cramped = target_.solver.step_budget > 5 * budget;
+    const bool is_thin = std::ranges::any_of(peaks, [&](const Peak& peak) {
+      return peak.finders < enough_finders && peak.log_mass > peaks.front().log_mass - 4;
+    });
+    if (!(is_thin || was_cramped) || scouts_.launched() >= most_scouts) return;
+    starts = draw_prior(target_, scouts_at_once, tuning_.anchors, {}, streams_);
+  }
+}
+
+/// Tempering is skipped when several scouts agree on the best peak, few found anything new, and their
+/// approximations work as an importance sample.
+bool Warmup::start_from_scouts() {
+  const Mixture mixture = scouts_.mixture();
+  if (mixture.empty() || scouts_.has_runaway() || scouts_.peaks().front().finders < enough_finders ||
+      scouts_.chance_of_new_peak() > 0.15)
+    return false;
+  const Points points = target_.evaluate(mixture.draw(chains_.size(), streams_));
+  const Vector log_weights =
+      Vector::NullaryExpr(points.size(), [&](Index k) { return points.log_density(k); }) -
+      mixture.log_density(points.positions());
+  if (!(effective_share(log_weights) > 0.1)) return false;
+  std::vector<Index> chosen = streams_.resample(normalised_weights(log_weights), points.size());
+  for (Index k = points.size() - 1; k > 0; --k)
+    std::swap(chosen[k], chosen[static_cast<Index>(streams_.uniform() * static_cast<double>(k + 1))]);
+  chains_.set_points(points.select(chosen));
+  return true;
+}
+
+void Warmup::start_by_tempering() {
+  has_tempered_ = true;
+  // A flat prior's stand-in covers every peak, with room to spare.
+  const std::vector<Peak> peaks = scouts_.peaks();
+  for (Index i = 0; i < target_.dimension() && !peaks.empty(); ++i) {
+    if (tuning_.anchors.precision[i] == 0) continue;
+    const Parameter& parameter = target_.model().parameters[i];
+    double reach = 0;
+    for (const Peak& peak : peaks)
+      reach = std::max(reach, std::abs(peak.shape.mean[i] - peaks[0].shape.mean[i]) +
+                                  30 * peak.shape.factor.row(i).norm());
+    tuning_.anchors.centre[i] = peaks[0].shape.mean[i];
+    tuning_.anchors.precision[i] =
+        std::pow(parameter.lower || parameter.upper ? std::min(reach, 2.0) : reach, -2);
+  }
+  if (prior_.size() < chains_.size() || tuning_.anchors.precision.any())
+    chains_.set_points(valid_prior_points(target_, chains_.size(), tuning_.anchors, options_.init, streams_));
+  temper(chains_, tuning_, streams_, options_.progress);
+  if (target_.dimension() <= largest_dense_dimension)
+    scouts_.search(chains_.points().select(spread_indices(chains_.size(), 4 * tempering_groups)).positions(),
+                   false);
+}
+
+/// For each position, the mean of those in the same mode.
+Matrix Warmup::centres(const Matrix& positions) const {
+  const std::vector<Index> labels = scouts_.mixture().assign(positions);
+  Matrix sums = Matrix::Zero(std::ranges::max(labels) + 1, positions.cols());
+  Vector counts = Vector::Zero(sums.rows());
+  for (Index k = 0; k < positions.rows(); ++k) {
+    sums.row(labels[k]) += positions.row(k);
+    ++counts[labels[k]];
+  }
+  return (sums.array().colwise() / counts.array())(labels, Eigen::all);
+}
+
+void Warmup::refit(const Points& recent, const Matrix& draws, double scouts_share) {
+  const Index dimension = target_.dimension();
+  const bool is_small = dimension <= largest_dense_dimension;
+  const Matrix gradients =
+      chains_.uses_gradient() ? recent.likelihood_gradients() + recent.prior_gradients() : Matrix();
+  tuning_.metric = tuning_.metric.refitted(recent.positions() - centres(recent.positions()), gradients,
+                                           is_small && recent.size() > 2 * dimension ? dimension : 1);
+  if (!is_small) return;
+
+  const Matrix positions = stacked(recent.positions(), draws);
+  const Mixture peaks = scouts_.mixture();
+  const Mixture whole{{{1, positions.colwise().mean(), tuning_.metric.factor()}}};
+  const Mixture fitted = fit_mixture(positions, peaks.components.size() > 1 ? peaks : whole, streams_);
+  // Wide, heavy-tailed copies reach the tails that the chains have not seen yet.
+  Mixture wide = fitted;
+  for (Component& component : wide.components) {
+    component.df = 4;
+    component.factor *= 1 + 2 / std::sqrt(dimension + 3);
+  }
+  tuning_.jumps = {};
+  tuning_.jumps.add(fitted, 1 - scouts_share - 0.05);
+  tuning_.jumps.add(wide, 0.05);
+  tuning_.jumps.add(peaks, scouts_share);
+}
+
+bool Warmup::solver_error_matters(const Matrix& positions) {
+  const bool compares_gradients = chains_.uses_gradient() && target_.dimension() <= largest_dense_dimension;
+  return shoal::solver_error_matters(target_, positions,
+                                     compares_gradients ? tuning_.metric.factor() : Matrix());
+}
+
+bool Warmup::settle(const Matrix& draws, int caution) {
+  const std::vector<Index> sampled = spread_indices(chains_.size(), most_fitted_points / 4);
+  Points recent = chains_.points().select(sampled);
+  double jump_acceptance = 0;
+  for (int round = 1, calm_rounds = 0; round <= most_rounds; ++round) {
+    options_.progress("tuning", 1 - 1.0 / round);
+    refit(recent, draws, round == 1 ? 0.4 : 0.1);
+    allow_steps(recent.steps().maxCoeff());
+    const Matrix before = watched(chains_.points().select(sampled));
+    const double step_before = tuning_.step_size;
+    recent = {};
+    for (int iteration = 0; iteration < 4; ++iteration) {
+      jump_acceptance = iterate_and_adapt(chains_, tuning_, caution).jump_acceptance();
+      recent.cells = stacked(chains_.points().select(sampled).cells, recent.cells);
+    }
+    const Points latest{recent.cells.topRows(std::ssize(sampled))};
+    if (round % 4 == 1 &&
+        solver_error_matters(latest.positions()(spread_indices(latest.size(), 32), Eigen::all)))
+      return false;
+    const bool is_calm =
+        !has_drifted(before, watched(latest)) && std::abs(std::log(tuning_.step_size / step_before)) < 0.4;
+    calm_rounds = is_calm ? calm_rounds + 1 : 0;
+    // The less the jumps do, the slower a drift can be, and the longer it takes to see.
+    if (round >= 2 && calm_rounds >= (jump_acceptance > 0.5 ? 1 : jump_acceptance > 0.25 ? 2 : 4)) break;
+    if (chains_.uses_gradient() && jump_acceptance < 0.25)
+      tuning_.leapfrogs = std::clamp(1.5 / tuning_.step_size, 2.0, 20.0);
+  }
+  tuning_.jumps = {};
+  const Metric tuned_for = tuning_.metric;
+  refit(recent, draws, 0.1);
+  tuning_.metric = tuned_for;
+  chains_.tune(tuning_);
+  if (chains_.uses_gradient())
+    tuning_.leapfrogs = probe_length(chains_, centres(chains_.points().positions()), jump_acceptance);
+  return true;
+}
+
+}  // namespace shoal

@@ -1,0 +1,51 @@
+// Warm-up: finds the modes, brings a population of chains to the posterior, and tunes the sampler.
+#pragma once
+
+#include "host/inference/chains.hpp"
+#include "host/inference/scouts.hpp"
+
+namespace shoal {
+
+struct WarmupOptions {
+  Index chains = 0;  ///< A multiple of the number of tempering groups.
+  NamedValues init;
+  Progress progress;
+};
+
+class Warmup {
+ public:
+  /// Sends out the scouts and places the chains, by tempering unless the scouts' picture is good enough.
+  Warmup(Target& target, const SamplerKernels& kernels, Streams& streams, WarmupOptions options);
+
+  /// Refits and moves in rounds until the population stops drifting, then sets the trajectory's length.
+  /// `draws` are positions from an earlier try at sampling, and `caution` counts those that diverged.
+  /// Returns false, early, if the solver's error is too large.
+  bool settle(const Matrix& draws = {}, int caution = 0);
+
+  Chains& chains() { return chains_; }
+  const Tuning& tuning() const { return tuning_; }
+  const Scouts& scouts() const { return scouts_; }
+  bool has_tempered() const { return has_tempered_; }
+  /// Whether a heavier mode may well lie undiscovered.
+  bool search_is_incomplete() const;
+  bool solver_error_matters(const Matrix& positions);
+
+ private:
+  void search();
+  bool start_from_scouts();
+  void start_by_tempering();
+  Matrix centres(const Matrix& positions) const;
+  void refit(const Points& recent, const Matrix& draws, double scouts_share);
+  void allow_steps(double steps);
+
+  Target& target_;
+  Streams& streams_;
+  WarmupOptions options_;
+  Tuning tuning_;
+  Points prior_;
+  Scouts scouts_;
+  Chains chains_;
+  bool has_tempered_ = false;
+};
+
+}  // namespace shoal

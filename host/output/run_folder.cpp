@@ -1,0 +1,69 @@
+#include "host/output/run_folder.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "host/output/run_record.hpp"
+#include "host/support/files.hpp"
+#include "shoal/error.hpp"
+
+namespace shoal {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array own_files{"run.json",  "summary.csv", "bands.csv",   "draws.nc",
+                               "draws.csv", "compare.csv", "model.shoal", "data.csv"};
+
+fs::path resolved(const fs::path& folder) {
+  const fs::path path = weakly_canonical(absolute(folder));
+  return path.has_filename() ? path : path.parent_path();
+}
+
+void flush_to_disk(const fs::path& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const bool flushed = file >= 0 && fsync(file) == 0;
+  close(file);
+  if (!flushed) throw Error(fmt::format("{}: cannot write to disk", path.string()));
+}
+
+}  // namespace
+
+void check_destination(const fs::path& folder) {
+  const fs::path path = resolved(folder);
+  if (exists(path) && !(is_directory(path) && (fs::is_empty(path) || is_run_folder(path))))
+    throw InputError(fmt::format(
+        "{} exists and is not a run of Shoal's, so it is left alone; choose another folder with -o",
+        folder.string()));
+  fs::path parent = path.parent_path();
+  while (!exists(parent)) parent = parent.parent_path();
+  if (!is_directory(parent) || access(parent.c_str(), W_OK) != 0)
+    throw InputError(fmt::format("cannot write in {}; choose another folder with -o", parent.string()));
+}
+
+void write_run_folder(const fs::path& folder, const std::function<void(const fs::path&)>& fill) {
+  const fs::path path = resolved(folder);
+  create_directories(path.parent_path());
+  const ScratchFolder scratch(path.parent_path() / ("." + path.filename().string() + ".partial-"));
+  const fs::path fresh = scratch.path() / "new";
+  create_directory(fresh);
+  fill(fresh);
+  for (const fs::path& file : fs::directory_iterator(fresh)) flush_to_disk(file);
+  check_destination(folder);
+  if (!exists(path)) return fs::rename(fresh, path);
+
+  for (const fs::path& entry : fs::directory_iterator(path))
+    if (std::ranges::count(own_files, entry.filename()) == 0)
+      copy(entry, fresh / entry.filename(), fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) == 0) return;
+  // Network file systems cannot exchange two folders in one step.
+  fs::rename(path, scratch.path() / "old");
+  fs::rename(fresh, path);
+}
+
+}  // namespace shoal
