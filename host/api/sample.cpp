@@ -49,14 +49,18 @@ void check_options(const SampleOptions& options, const Model& model) {
                                    suggestion(name, names)));
 }
 
+std::size_t inner_operations(const std::vector<Expr>& roots) {
+  return std::ranges::count_if(reachable(roots), [](Expr x) { return x.depends(graph::on_state | graph::on_column); });
+}
+
 Job estimate_job(const Model& model, const Schedule& schedule, const SampleOptions& options) {
   constexpr double stages_in_a_solve = 600;
-  constexpr double gradients_in_a_chain = 400;
+  constexpr double gradients_in_a_chain = 200;
   const double chains = options.chains ? *options.chains : std::max<double>(cpu_chains, options.ess / 16);
   const auto tangents = static_cast<double>(model.parameters.size() + 1);
-  const double per_stage = tangents * static_cast<double>(reachable(model.equation_expressions()).size() +
+  const double per_stage = tangents * static_cast<double>(inner_operations(model.equation_expressions()) +
                                                           4 * model.states.size());
-  const double per_row = 20 + 2 * static_cast<double>(reachable(model.row_expressions()).size());
+  const double per_row = 20 + 2 * static_cast<double>(inner_operations(model.row_expressions()));
   const double per_gradient = stages_in_a_solve * per_stage + static_cast<double>(schedule.rows()) * per_row;
   return {chains * static_cast<double>(segment_count(model, schedule)),
           chains * gradients_in_a_chain * per_gradient};

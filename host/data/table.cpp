@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -72,6 +73,8 @@ struct Header {
 bool is_comment(std::string_view line) { return line.starts_with('#') && !line.starts_with("#N/A"); }
 
 Header find_header(std::string_view text, const std::vector<std::string>& wanted) {
+  std::set<std::string> names;
+ for (const std::string& name : wanted) names.insert(folded(name));
   Header best;
   // Most names found; then, where none is, a line that is no comment and has several cells.
   std::tuple<std::ptrdiff_t, bool, bool> best_score{-1, false, false};
@@ -80,9 +83,10 @@ Header find_header(std::string_view text, const std::vector<std::string>& wanted
     for (const char delimiter : {',', ';', '\t', ' '}) {
       Splitter splitter(delimiter);
       if (!splitter.add(is_comment(line) ? line.substr(1) : line)) continue;
-      const auto found = std::ranges::count_if(wanted, [&](const std::string& name) {
-        return std::ranges::count(splitter.cells, folded(name), folded) > 0;
-      });
+      std::set<std::string> matches;
+      for (const std::string& cell : splitter.cells)
+        if (!parse_number(cell) || names.contains(cell)) matches.insert(folded(cell));
+      const auto found = std::ranges::count_if(names, [&](const std::string& name) { return matches.contains(name); });
       // Words of a title or a comment may match too, so spaces delimit only where nothing else does.
       const bool is_prose =
           delimiter == ' ' && (is_comment(line) || line.find_first_of(",;\t") != std::string_view::npos);
@@ -91,7 +95,8 @@ Header find_header(std::string_view text, const std::vector<std::string>& wanted
       if (score <= best_score) continue;
       best_score = score;
       best = {number, delimiter, splitter.cells};
-    }
+ }
+ if (std::get<0>(best_score) == std::ssize(names) && std::get<1>(best_score)) break;
   }
   return best;
 }

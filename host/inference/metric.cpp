@@ -81,6 +81,12 @@ Matrix Metric::factor_block(Index first, Index size) const {
 
 Matrix Metric::factor() const { return factor_block(0, std::ssize(row_starts()) - 1); }
 
+Vector Metric::conditional_scales() const {
+  std::vector<double> scales;
+  for (const Matrix& block : blocks_) scales.insert(scales.end(), block.diagonal().begin(), block.diagonal().end());
+  return Vector::Map(scales.data(), std::ssize(scales));
+}
+
 std::vector<Index> Metric::row_starts() const {
   std::vector<Index> starts{0};
   for (const Matrix& block : blocks_)

@@ -21,6 +21,9 @@ class Metric {
   /// The whole lower-triangular factor.
   Matrix factor() const;
 
+  /// The factor's diagonal: each coordinate's sd when the earlier ones are held fixed.
+  Vector conditional_scales() const;
+
   /// The two tables of kernel::MetricFactor.
   std::vector<Index> row_starts() const;
   std::vector<double> entries() const;

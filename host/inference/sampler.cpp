@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "host/diagnostics/evidence.hpp"
+#include "host/inference/propriety.hpp"
 #include "host/inference/solver_check.hpp"
 #include "host/inference/tempering.hpp"
 #include "host/inference/verdict.hpp"
@@ -197,15 +198,8 @@ class Sampler {
                       "starting values with --init.",
                       warmup_.scouts().launched()));
     const std::vector<Parameter>& parameters = target_.model().parameters;
-    for (std::size_t i = 0; i < parameters.size(); ++i) {
-      const VariableSummary& summary = posterior.summary[i];
-      if (parameters[i].prior.family->is_flat() && (!posterior.problems.empty() || !(summary.sd < 1e100)) &&
-          !(summary.ess_bulk > 1000 && summary.sd < 1e100))
-        posterior.problems.push_back(
-            fmt::format("The posterior may be improper: '{}' has a flat prior and does not settle. Give it a "
-                        "proper prior.",
-                        summary.variable));
-    }
+    if (auto problem = improper_posterior(target_, posterior.positions(), posterior.tuning.metric, !posterior.problems.empty()))
+  posterior.problems.insert(posterior.problems.begin(), *problem);
     for (const VariableSummary& summary : posterior.summary)
       if (!std::isfinite(summary.mean))
         posterior.notes.push_back(fmt::format("'{}' is not finite at some draws.", summary.variable));

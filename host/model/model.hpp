@@ -27,8 +27,8 @@ constexpr int scored_column(std::size_t observation) { return -2 - static_cast<i
 
 /// Limits on a coordinate at which the sampler reflects.
 struct Walls {
-  double lower = -INFINITY;
-  double upper = INFINITY;
+  double lower = -HUGE_VAL;
+  double upper = HUGE_VAL;
 };
 
 struct Parameter {

@@ -1,0 +1,98 @@
+"""Posteriors of the posteriordb collection, whose data and answers are read from SHOAL_REFERENCE_DIR."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+
+from bench.hard.targets import Target
+from bench.hard.truth import Axis, Marginal, Truth, from_draws
+
+LINEAR = """data x1, x2, x3, x4, x5
+`beta[1]`, `beta[2]`, `beta[3]`, `beta[4]`, `beta[5]` ~ normal(0, 10)
+sigma ~ normal(0, 10) in (0, inf)
+observe y ~ normal(`beta[1]` * x1 + `beta[2]` * x2 + `beta[3]` * x3 + `beta[4]` * x4 + `beta[5]` * x5, sigma)
+"""
+SCHOOLS = range(1, 9)
+
+# Parameters have the names that the reference draws use.
+MODELS = {
+    "lotka_volterra": """`theta[1]`, `theta[3]` ~ normal(1, 0.5) in (0, inf)
+`theta[2]`, `theta[4]` ~ normal(0.05, 0.05) in (0, inf)
+`z_init[1]`, `z_init[2]` ~ lognormal(log(10), 1)
+`sigma[1]`, `sigma[2]` ~ lognormal(-1, 1)
+u(0) = `z_init[1]`
+v(0) = `z_init[2]`
+u' = (`theta[1]` - `theta[2]` * v) * u
+v' = (`theta[4]` * u - `theta[3]`) * v
+observe hare ~ lognormal(log(u), `sigma[1]`)
+observe lynx ~ lognormal(log(v), `sigma[2]`)
+""",
+    "one_comp_mm_elim_abs": """k_a, K_m, V_m, sigma ~ cauchy(0, 1) in (0, inf)
+C(0) = 0
+C' = 30 * k_a * exp(-k_a * t) / 2 - V_m / 2 * C / (K_m + C)
+observe C_hat ~ lognormal(log(C), sigma)
+""",
+    "eight_schools_noncentered": f"""data school, sigma
+mu ~ normal(0, 5)
+tau ~ cauchy(0, 5) in (0, inf)
+{", ".join(f"eta{j}" for j in SCHOOLS)} ~ normal(0, 1)
+observe y ~ normal({" + ".join(f"(school == {j}) * `theta[{j}]`" for j in SCHOOLS)}, sigma)
+"""
+    + "".join(f"report `theta[{j}]` = mu + tau * eta{j}\n" for j in SCHOOLS),
+    "kidiq_momiq": """data mom_iq
+`beta[1]`, `beta[2]` ~ flat()
+sigma ~ cauchy(0, 2.5) in (0, inf)
+observe kid_score ~ normal(`beta[1]` + `beta[2]` * mom_iq, sigma)
+""",
+    "earnings_logearn_height_male": """data height, male
+`beta[1]`, `beta[2]`, `beta[3]` ~ flat()
+sigma ~ flat() in (0, inf)
+observe log(earn) ~ normal(`beta[1]` + `beta[2]` * height + `beta[3]` * male, sigma)
+""",
+    "kilpisjarvi": """data x
+alpha ~ normal(9.31290322580645, 100)
+beta ~ normal(0, 0.0333333333333333)
+sigma ~ flat() in (0, inf)
+observe y ~ normal(alpha + beta * x, sigma)
+""",
+    "sblrc": LINEAR,
+    "sblri": LINEAR,
+    "dugongs": """data x
+alpha, beta ~ normal(0, 1000)
+lambda ~ uniform(0.5, 1)
+tau ~ gamma(1e-4, rate = 1e-4)
+observe Y ~ normal(alpha - beta * lambda^x, 1 / sqrt(tau))
+""",
+}
+
+
+def dugongs_truth(data: Path) -> Truth:
+    """Given lambda and tau the model is linear, so a grid over those two gives exact draws."""
+    x, y = np.loadtxt(data, delimiter=",", skiprows=1, unpack=True)
+    gaps, taus = Axis(1e-7, 0.5, 3000, True), Axis(5, 500, 300, True)
+    tau = taus.points()[None, :, None, None]
+    design = np.stack(np.broadcast_arrays(1.0, -((1 - gaps.points()[:, None]) ** x)), axis=-1)
+    precision = tau * (design.transpose(0, 2, 1) @ design)[:, None] + np.eye(2) / 1000**2
+    pull = tau * (y @ design)[:, None, :, None]
+    mean = np.linalg.solve(precision, pull)
+    log_mass = 0.5 * ((mean * pull).sum(axis=(2, 3)) - np.linalg.slogdet(precision)[1] - taus.points() * (y @ y))
+    log_mass += (len(y) / 2 + 1e-4) * np.log(taus.points()) - 1e-4 * taus.points() + np.log(gaps.widths())[:, None]
+    mass = np.exp(log_mass - log_mass.max())
+    random = np.random.default_rng(3)
+    i, j = np.unravel_index(random.choice(mass.size, 200_000, p=mass.ravel() / mass.sum()), mass.shape)
+    spread = np.linalg.cholesky(np.linalg.inv(precision[i, j]))
+    alpha, beta = (mean[i, j] + spread @ random.standard_normal((len(i), 2, 1)))[..., 0].T
+    return from_draws({"alpha": alpha, "beta": beta, "lambda": 1 - gaps.points()[i], "tau": taus.points()[j]})
+
+
+def load(reference: Path, name: str) -> Target:
+    folder = reference / "posteriordb" / name
+    if name == "dugongs":
+        truth = dugongs_truth(folder / "data.csv")
+    else:
+        rows = csv.DictReader((folder / "reference.csv").read_text().splitlines())
+        truth = Truth(
+            {r["variable"]: Marginal(float(r["sd"]), tuple(float(r[q]) for q in ("q5", "q50", "q95"))) for r in rows}
+        )
+    return Target(MODELS[name], (folder / "data.csv").read_text(), truth)

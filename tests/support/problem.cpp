@@ -1,0 +1,40 @@
+#include "tests/support/problem.hpp"
+
+#include "host/backend/cpu/cpu_backend.hpp"
+#include "host/support/files.hpp"
+
+namespace shoal::testing {
+
+Backend& cpu() {
+  static const std::unique_ptr<Backend> backend = make_cpu_backend();
+  return *backend;
+}
+
+/// Found from the program's place, so that the GPU check's folder can be moved.
+std::string example(const std::string& file) {
+  return read_file(std::filesystem::canonical("/proc/self/exe").parent_path() / "../examples" / file);
+}
+
+Problem::Problem(const std::string& model_text, const std::string& data_text, Coordinates coordinates, Backend& backend)
+    : model(build_model({"model.shoal", model_text})),
+      schedule(make_schedule(model, Table("data.csv", data_text, wanted_columns(model)))),
+      target(backend, model, {&schedule, 1}, coordinates) {}
+
+Points Problem::at(const std::vector<double>& position) {
+  return target.evaluate(Matrix::Map(position.data(), 1, std::ssize(position)));
+}
+
+Posterior Problem::sample(const SamplerOptions& options, Method method) {
+  return sample_posterior(target, SamplerKernels(target.backend(), method), options);
+}
+
+Vector lynx_hare_centre() { return Vector{{0.55, 0.8, 0.028, 0.024, 34, 5.9, 0.25, 0.25}}; }
+
+Matrix scattered(const Vector& centre, Index count, double sd) {
+  Streams streams(1);
+  Matrix points(count, centre.size());
+  for (Index k = 0; k < count; ++k) points.row(k) = centre.array() * (sd * streams.normals(centre.size())).array().exp();
+  return points;
+}
+
+}  // namespace shoal::testing
