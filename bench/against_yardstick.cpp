@@ -17,8 +17,11 @@ void print_errors(const char* name, const Matrix& results, const Matrix& exact, 
   const Matrix errors = results - exact;
   const Vector gradient = errors.rightCols(8).cwiseProduct(points).rowwise().norm();
   const double root = std::sqrt(points.rows());
-  fmt::print("{:<10} log-likelihood error: rms {:.2e}, worst {:.2e}; error of the gradient by log parameters: rms {:.2e}, worst {:.2e}\n",
-             name, errors.col(0).norm() / root, errors.col(0).cwiseAbs().maxCoeff(), gradient.norm() / root, gradient.maxCoeff());
+  fmt::print(
+      "{:<10} log-likelihood error: rms {:.2e}, worst {:.2e}; error of the gradient by log parameters: rms "
+      "{:.2e}, worst {:.2e}\n",
+      name, errors.col(0).norm() / root, errors.col(0).cwiseAbs().maxCoeff(), gradient.norm() / root,
+      gradient.maxCoeff());
 }
 
 void compare() {
@@ -43,10 +46,14 @@ void compare() {
     const Cost cost = sampled.sample({.seed = repeat}).sampling;
     sampling = std::min(sampling, cost.seconds / cost.gradients);
   }
-  fmt::print("yardstick {:.2f} us; the same points {:.2f} us, ratio {:.2f}; sampling, with its diagnostics, {:.2f} us, ratio {:.2f}\n",
-             1e6 * yardstick, 1e6 * gradient, gradient / yardstick, 1e6 * sampling, sampling / yardstick);
+  fmt::print(
+      "yardstick {:.2f} us; the same points {:.2f} us, ratio {:.2f}; sampling, with its diagnostics, {:.2f} "
+      "us, ratio {:.2f}\n",
+      1e6 * yardstick, 1e6 * gradient, gradient / yardstick, 1e6 * sampling, sampling / yardstick);
 
-  const Matrix ours = likelihood_and_gradient(natural.target.evaluate(points));
+  const Points evaluated = natural.target.evaluate(points);
+  fmt::print("{:.1f} steps a solve\n", evaluated.steps().mean());
+  const Matrix ours = likelihood_and_gradient(evaluated);
   natural.target.solver = {1e-13, 1e-16, largest_step_budget};
   const Matrix exact = likelihood_and_gradient(natural.target.evaluate(points));
   print_errors("yardstick", theirs.transpose(), exact, points);

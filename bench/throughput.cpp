@@ -12,7 +12,8 @@ namespace {
 /// Whole fits of the lynx-hare example, without compiling or saving. Gradients are those of the sampling
 /// phase, over its time; effective draws are over the time of the whole fit.
 void fit(benchmark::State& state, Backend* backend) {
-  testing::Problem problem(testing::example("lynx_hare.shoal"), testing::example("lynx_hare.csv"), Coordinates::unconstrained, *backend);
+  testing::Problem problem(testing::example("lynx_hare.shoal"), testing::example("lynx_hare.csv"),
+                           Coordinates::unconstrained, *backend);
   const SamplerKernels kernels(*backend, Method::hmc);
   SamplerOptions options{.chains = state.range(0)};
   Cost sampling;
@@ -23,7 +24,8 @@ void fit(benchmark::State& state, Backend* backend) {
     sampling.gradients += posterior.sampling.gradients;
     sampling.seconds += posterior.sampling.seconds;
     double least = INFINITY;
-    for (const VariableSummary& row : posterior.summary) least = std::min({least, row.ess_bulk, row.ess_tail});
+    for (const VariableSummary& row : posterior.summary)
+      least = std::min({least, row.ess_bulk, row.ess_tail});
     ess += least;
     ++options.seed;
   }
@@ -32,8 +34,12 @@ void fit(benchmark::State& state, Backend* backend) {
 }
 
 void add(const char* name, Backend& backend, int most_chains) {
-  benchmark::RegisterBenchmark(name, fit, &backend)->ArgName("chains")->RangeMultiplier(4)->Range(16, most_chains)
-      ->UseRealTime()->Unit(benchmark::kMillisecond);
+  benchmark::RegisterBenchmark(name, fit, &backend)
+      ->ArgName("chains")
+      ->RangeMultiplier(4)
+      ->Range(16, most_chains)
+      ->UseRealTime()
+      ->Unit(benchmark::kMillisecond);
 }
 
 }  // namespace

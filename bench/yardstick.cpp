@@ -9,7 +9,8 @@
 double shoal::run_yardstick(const double* points, int count, double* results) {
   constexpr int example_order[8] = {0, 2, 1, 3, 4, 5, 6, 7};
   double log_pelts[states][years];
-  for (int n = 0; n < states * years; ++n) log_pelts[n / years][n % years] = std::log(pelts[n / years][n % years]);
+  for (int n = 0; n < states * years; ++n)
+    log_pelts[n / years][n % years] = std::log(pelts[n / years][n % years]);
   double seconds = 0;
   for (int first = 0; first < count; first += width) {
     Real block[8] = {};

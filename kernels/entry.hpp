@@ -51,7 +51,8 @@ SHOAL_INLINE Real code(Status status) { return splat(static_cast<Scalar>(status)
 }  // namespace shoal::kernel
 
 #ifdef SHOAL_GPU
-#define SHOAL_ENTRY(name, Arguments, function)                                                    \
+#define SHOAL_ENTRY SHOAL_GPU_ENTRY
+#define SHOAL_GPU_ENTRY(name, Arguments, function)                                                \
   extern "C" __global__ void name(const Arguments arguments) {                                    \
     const shoal::kernel::Grid grid = arguments.grid;                                              \
     const auto thread = static_cast<shoal::kernel::Index>(blockIdx.x) * blockDim.x + threadIdx.x; \

@@ -81,4 +81,9 @@ SHOAL_INLINE Real log_sum_exp(Real a, Real b) {
 SHOAL_INLINE Real rough_log2(Real x) { return to_real(reinterpret<Int>(x)) * 0x1p-52 - 1023.0; }
 SHOAL_INLINE Real rough_exp2(Real x) { return reinterpret<Real>(to_int((x + 1023.0) * 0x1p52)); }
 
+/// 1 / x to within 6%, for positive x, without waiting for a division. 0 for infinity.
+SHOAL_INLINE Real rough_reciprocal(Real x) {
+  return larger(reinterpret<Real>(0x7fde623822fc16e6LL - reinterpret<Int>(x)), splat(0));
+}
+
 }  // namespace shoal::kernel

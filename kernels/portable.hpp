@@ -6,12 +6,16 @@
 #define SHOAL_INLINE __device__ __forceinline__
 #define SHOAL_FUNCTION __device__ inline
 #define SHOAL_OUTLINE __device__ __noinline__
-#define SHOAL_UNROLL _Pragma("unroll")
-#define SHOAL_ROLL _Pragma("unroll 1")
 #else
 #define SHOAL_INLINE inline __attribute__((always_inline))
 #define SHOAL_FUNCTION inline
 #define SHOAL_OUTLINE inline __attribute__((noinline))
+#endif
+
+#if defined(__CUDACC_RTC__) || defined(__clang__)
+#define SHOAL_UNROLL _Pragma("unroll")
+#define SHOAL_ROLL _Pragma("unroll 1")
+#else
 #define SHOAL_UNROLL _Pragma("GCC unroll 32")
 #define SHOAL_ROLL _Pragma("GCC unroll 1")
 #endif

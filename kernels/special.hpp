@@ -3,6 +3,10 @@
 
 #include "kernels/math.hpp"
 
+#ifndef __CUDACC_RTC__
+extern "C" double lgamma_r(double, int*) noexcept;  // NOLINT(readability-*): kernels include no system header
+#endif
+
 namespace shoal::kernel {
 
 constexpr Scalar half_log_two_pi = 0.91893853320467274178;
@@ -50,7 +54,7 @@ SHOAL_FUNCTION Scalar log_gamma(Scalar x) {
   return ::lgamma(x);
 #else
   int sign = 0;
-  return __builtin_lgamma_r(x, &sign);
+  return lgamma_r(x, &sign);
 #endif
 }
 

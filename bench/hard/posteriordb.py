@@ -76,8 +76,12 @@ def dugongs_truth(data: Path) -> Truth:
     precision = tau * (design.transpose(0, 2, 1) @ design)[:, None] + np.eye(2) / 1000**2
     pull = tau * (y @ design)[:, None, :, None]
     mean = np.linalg.solve(precision, pull)
-    log_mass = 0.5 * ((mean * pull).sum(axis=(2, 3)) - np.linalg.slogdet(precision)[1] - taus.points() * (y @ y))
-    log_mass += (len(y) / 2 + 1e-4) * np.log(taus.points()) - 1e-4 * taus.points() + np.log(gaps.widths())[:, None]
+    log_mass = 0.5 * (
+        (mean * pull).sum(axis=(2, 3)) - np.linalg.slogdet(precision)[1] - taus.points() * (y @ y)
+    )
+    log_mass += (
+        (len(y) / 2 + 1e-4) * np.log(taus.points()) - 1e-4 * taus.points() + np.log(gaps.widths())[:, None]
+    )
     mass = np.exp(log_mass - log_mass.max())
     random = np.random.default_rng(3)
     i, j = np.unravel_index(random.choice(mass.size, 200_000, p=mass.ravel() / mass.sum()), mass.shape)
@@ -93,6 +97,9 @@ def load(reference: Path, name: str) -> Target:
     else:
         rows = csv.DictReader((folder / "reference.csv").read_text().splitlines())
         truth = Truth(
-            {r["variable"]: Marginal(float(r["sd"]), tuple(float(r[q]) for q in ("q5", "q50", "q95"))) for r in rows}
+            {
+                r["variable"]: Marginal(float(r["sd"]), tuple(float(r[q]) for q in ("q5", "q50", "q95")))
+                for r in rows
+            }
         )
     return Target(MODELS[name], (folder / "data.csv").read_text(), truth)

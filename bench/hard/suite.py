@@ -57,7 +57,9 @@ class Outcome:
         return float(abs(self.record.get("log_evidence", np.inf) - self.truth.log_evidence))
 
     def evaluations(self) -> int:
-        return int(sum(sum(self.record[kind].values()) for kind in ("gradients", "evaluations_without_gradient")))
+        return int(
+            sum(sum(self.record[kind].values()) for kind in ("gradients", "evaluations_without_gradient"))
+        )
 
     def grade(self) -> str:
         if not self.record["converged"]:
@@ -88,14 +90,21 @@ def fit(target: Target, seed: int, options: Sequence[str] = ()) -> Outcome:
 
 
 def load(name: str) -> Target:
-    return TARGETS[name]() if name in TARGETS else posteriordb.load(Path(os.environ["SHOAL_REFERENCE_DIR"]), name)
+    return (
+        TARGETS[name]()
+        if name in TARGETS
+        else posteriordb.load(Path(os.environ["SHOAL_REFERENCE_DIR"]), name)
+    )
 
 
 def squared_error_ratios(outcomes: Sequence[Outcome]) -> list[float]:
     """For each variable, the variance of its mean between seeds over its mean squared MCSE."""
     summaries = [outcome.summary for outcome in outcomes if outcome.record["converged"]]
     return [
-        float(np.var([s[name]["mean"] for s in summaries], ddof=1) / np.mean([s[name]["mcse_mean"] ** 2 for s in summaries]))
+        float(
+            np.var([s[name]["mean"] for s in summaries], ddof=1)
+            / np.mean([s[name]["mcse_mean"] ** 2 for s in summaries])
+        )
         for name in (summaries[0] if len(summaries) > 2 else ())
     ]
 
@@ -112,7 +121,9 @@ def report(name: str, outcomes: Sequence[Outcome]) -> str:
         f"| {name} | {' / '.join(str(grades.count(grade)) for grade in ('right', 'flagged', 'wrong'))} "
         f"| {np.median([outcome.evaluations() for outcome in outcomes]):,.0f} "
         f"| {np.median([outcome.record['seconds']['total'] for outcome in outcomes]):.2f} | "
-        + " | ".join("" if np.isnan(x) else f"{x:.{places}f}" for x, places in zip(figures, (2, 3, 3, 2), strict=True))
+        + " | ".join(
+            "" if np.isnan(x) else f"{x:.{places}f}" for x, places in zip(figures, (2, 3, 3, 2), strict=True)
+        )
         + " |"
     )
 
@@ -126,7 +137,8 @@ def main(words: list[str]) -> int:
     has_reference = "SHOAL_REFERENCE_DIR" in os.environ
     if not has_reference:
         print("SHOAL_REFERENCE_DIR is not set, so the posteriordb targets are skipped.")
-    print("| Target | Right / flagged / wrong | Evaluations | Seconds | Quantile | Weight | Evidence | Spread / MCSE |")
+    errors = "Quantile | Weight | Evidence | Spread / MCSE"
+    print(f"| Target | Right / flagged / wrong | Evaluations | Seconds | {errors} |")
     print("|---" * 8 + "|")
     ratios: list[float] = []
     wrong = 0

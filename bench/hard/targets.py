@@ -35,7 +35,9 @@ def oral(volume_median: float) -> Target:
     conc = np.array([curve(t, 1.2, 0.25, 10) for t in times]) * np.exp(0.08 * noise(10))
 
     def log_density(ka: Array, ke: Array, volume: Array) -> Array:
-        total = log_lognormal(ka, 0.5, 1) + log_lognormal(ke, 0.5, 1) + log_lognormal(volume, volume_median, 1)
+        total = (
+            log_lognormal(ka, 0.5, 1) + log_lognormal(ke, 0.5, 1) + log_lognormal(volume, volume_median, 1)
+        )
         for t, y in zip(times, conc, strict=True):
             total = total + log_normal(np.log(y), np.log(curve(t, ka, ke, volume)), 0.08) - np.log(y)
         return total
@@ -49,7 +51,9 @@ central' = ka * gut - ke * central
 observe conc ~ lognormal(log(central / V), 0.08)
 """
     axes = {"ka": Axis(0.2, 2.5, 211, True), "ke": Axis(0.2, 2.5, 210, True), "V": Axis(1, 15, 160, True)}
-    return Target(model, table(time=times, conc=conc), quadrature(axes, log_density, lambda ka, ke, _: ka > ke))
+    return Target(
+        model, table(time=times, conc=conc), quadrature(axes, log_density, lambda ka, ke, _: ka > ke)
+    )
 
 
 def fitzhugh_nagumo() -> Target:
@@ -109,7 +113,11 @@ x'(0) = 0
 x'' = -omega^2 * x - 2 * damping * x'
 observe x ~ normal(x, sigma)
 """
-    axes = {"omega": Axis(6.297, 6.303, 60), "damping": Axis(0.027, 0.033, 60), "sigma": Axis(0.012, 0.035, 60)}
+    axes = {
+        "omega": Axis(6.297, 6.303, 60),
+        "damping": Axis(0.027, 0.033, 60),
+        "sigma": Axis(0.012, 0.035, 60),
+    }
     return Target(model, table(time=times, x=observed), quadrature(axes, log_density))
 
 
@@ -131,7 +139,9 @@ def product(prior: str) -> Target:
     arguments = "0, 1.5" if prior == "lognormal" else f"{low}, {high}"
     model = f"a, b ~ {prior}({arguments})\nx(0) = 1\nx' = -a * b * x\nobserve x ~ normal(x, 0.02)\n"
     axes = {name: Axis(low, high, 1500, True) for name in "ab"}
-    return Target(model, table(time=times, x=observed), quadrature(axes, log_density, walls=prior != "lognormal"))
+    return Target(
+        model, table(time=times, x=observed), quadrature(axes, log_density, walls=prior != "lognormal")
+    )
 
 
 def correlated() -> Target:
@@ -145,7 +155,9 @@ def correlated() -> Target:
     of_y = x @ x.T + 0.25 * np.eye(80)
     truth = Truth(log_evidence=-0.5 * (y @ np.linalg.solve(of_y, y) + np.linalg.slogdet(2 * np.pi * of_y)[1]))
     for k in range(50):
-        truth.marginals[f"b{k}"] = Marginal(sds[k], tuple(NormalDist(means[k], sds[k]).inv_cdf(p) for p in LEVELS))
+        truth.marginals[f"b{k}"] = Marginal(
+            sds[k], tuple(NormalDist(means[k], sds[k]).inv_cdf(p) for p in LEVELS)
+        )
     model = f"""data {", ".join(f"x{k}" for k in range(50))}
 {", ".join(truth.marginals)} ~ normal(0, 1)
 observe y ~ normal({" + ".join(f"b{k} * x{k}" for k in range(50))}, 0.5)

@@ -50,7 +50,8 @@ void check_options(const SampleOptions& options, const Model& model) {
 }
 
 std::size_t inner_operations(const std::vector<Expr>& roots) {
-  return std::ranges::count_if(reachable(roots), [](Expr x) { return x.depends(graph::on_state | graph::on_column); });
+  return std::ranges::count_if(reachable(roots),
+                               [](Expr x) { return x.depends(graph::on_state | graph::on_column); });
 }
 
 Job estimate_job(const Model& model, const Schedule& schedule, const SampleOptions& options) {

@@ -16,7 +16,7 @@ namespace shoal {
 namespace {
 
 using Record = std::vector<std::string>;
-constexpr int lines_before_header = 100;
+constexpr std::size_t lines_before_header = 100;
 
 std::string_view take_line(std::string_view& text) {
   const auto* end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
@@ -71,32 +71,38 @@ struct Header {
 };
 
 bool is_comment(std::string_view line) { return line.starts_with('#') && !line.starts_with("#N/A"); }
+bool holds_data(std::string_view line) { return !is_comment(line) && !trimmed(line).empty(); }
 
+Record cells_of(std::string_view line, char delimiter) {
+  Splitter splitter(delimiter);
+  return splitter.add(line) ? splitter.cells : Record{};
+}
+
+/// Titles and comments may hold the wanted names too, so among the lines that hold the most, the header is
+/// the first that is as wide as the next row of data.
 Header find_header(std::string_view text, const std::vector<std::string>& wanted) {
   std::set<std::string> names;
- for (const std::string& name : wanted) names.insert(folded(name));
+  for (const std::string& name : wanted) names.insert(folded(name));
+  std::vector<std::string_view> lines;
+  while (lines.size() < lines_before_header && !text.empty()) lines.push_back(take_line(text));
+
   Header best;
-  // Most names found; then, where none is, a line that is no comment and has several cells.
-  std::tuple<std::ptrdiff_t, bool, bool> best_score{-1, false, false};
-  for (int number = 1; number <= lines_before_header && !text.empty(); ++number) {
-    const std::string_view line = take_line(text);
+  std::tuple<std::size_t, bool, bool, bool> best_score;
+  for (auto line = lines.begin(); line != lines.end(); ++line) {
+    const auto next = std::find_if(line + 1, lines.end(), holds_data);
     for (const char delimiter : {',', ';', '\t', ' '}) {
-      Splitter splitter(delimiter);
-      if (!splitter.add(is_comment(line) ? line.substr(1) : line)) continue;
-      std::set<std::string> matches;
-      for (const std::string& cell : splitter.cells)
-        if (!parse_number(cell) || names.contains(cell)) matches.insert(folded(cell));
-      const auto found = std::ranges::count_if(names, [&](const std::string& name) { return matches.contains(name); });
-      // Words of a title or a comment may match too, so spaces delimit only where nothing else does.
-      const bool is_prose =
-          delimiter == ' ' && (is_comment(line) || line.find_first_of(",;\t") != std::string_view::npos);
-      const std::tuple score{is_prose ? -1 : found, !is_comment(line),
-                             splitter.cells.size() > 1 && delimiter != ' '};
-      if (score <= best_score) continue;
+      if (delimiter == ' ' && line->find_first_of(",;\t") != std::string_view::npos) continue;
+      const Record cells = cells_of(line->substr(is_comment(*line) ? 1 : 0), delimiter);
+      std::set<std::string> found;
+      for (const std::string& cell : cells)
+        if (std::string name = folded(cell); names.contains(name)) found.insert(std::move(name));
+      const bool fits = next != lines.end() && cells_of(*next, delimiter).size() == cells.size();
+      const std::tuple score{found.size(), fits && cells.size() > 1, !is_comment(*line), fits};
+      if (cells.empty() || (!best.names.empty() && score <= best_score)) continue;
       best_score = score;
-      best = {number, delimiter, splitter.cells};
- }
- if (std::get<0>(best_score) == std::ssize(names) && std::get<1>(best_score)) break;
+      best = {static_cast<int>(line - lines.begin()) + 1, delimiter, cells};
+    }
+    if (best_score == std::tuple{names.size(), true, true, true}) break;
   }
   return best;
 }
@@ -121,7 +127,7 @@ Table::Table(std::string name, std::string_view text, const std::vector<std::str
   for (std::size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = take_line(text);
     if (record_line == 0) {
-      if (std::cmp_less_equal(number, header.line) || is_comment(line) || trimmed(line).empty()) continue;
+      if (std::cmp_less_equal(number, header.line) || !holds_data(line)) continue;
       record_line = number;
     }
     if (splitter.add(line)) add_record(splitter.cells, std::exchange(record_line, 0));

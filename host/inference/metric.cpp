@@ -27,12 +27,14 @@ std::vector<Index> tame_rows(const Matrix& gradients) {
 
 /// Works in the coordinates that `old` whitens, where the matrices are well conditioned.
 Matrix refit_block(const Matrix& old, const Matrix& offsets, const Matrix& gradients) {
-  Matrix whitened = old.triangularView<Eigen::Lower>().solve(offsets.transpose()).transpose();
+  const Matrix whitened = old.triangularView<Eigen::Lower>().solve(offsets.transpose()).transpose();
   Matrix covariance = second_moment(whitened);
   if (gradients.size() > 0) {
     const Matrix forces = gradients * old;
+    const std::vector<Index> tame = tame_rows(forces);
+    covariance = second_moment(whitened(tame, Eigen::all));
     // Where the density is flat between walls there is no gradient, and the spread alone must serve.
-    Matrix precision = second_moment(forces(tame_rows(forces), Eigen::all));
+    Matrix precision = second_moment(forces(tame, Eigen::all));
     precision.diagonal() = precision.diagonal().cwiseMax(0.5 * covariance.diagonal().cwiseInverse());
     const Eigen::SelfAdjointEigenSolver<Matrix> parts(precision);
     const Matrix root = parts.operatorSqrt();
@@ -83,7 +85,8 @@ Matrix Metric::factor() const { return factor_block(0, std::ssize(row_starts()) 
 
 Vector Metric::conditional_scales() const {
   std::vector<double> scales;
-  for (const Matrix& block : blocks_) scales.insert(scales.end(), block.diagonal().begin(), block.diagonal().end());
+  for (const Matrix& block : blocks_)
+    scales.insert(scales.end(), block.diagonal().begin(), block.diagonal().end());
   return Vector::Map(scales.data(), std::ssize(scales));
 }
 

@@ -7,6 +7,7 @@
 namespace shoal {
 
 /// A problem to report, if there is one. With `has_failed`, any flat prior is named as a suspect.
-std::optional<std::string> improper_posterior(Target& target, const Matrix& positions, const Metric& metric, bool has_failed);
+std::optional<std::string> improper_posterior(Target& target, const Matrix& positions, const Metric& metric,
+                                              bool has_failed);
 
 }  // namespace shoal

@@ -198,8 +198,9 @@ class Sampler {
                       "starting values with --init.",
                       warmup_.scouts().launched()));
     const std::vector<Parameter>& parameters = target_.model().parameters;
-    if (auto problem = improper_posterior(target_, posterior.positions(), posterior.tuning.metric, !posterior.problems.empty()))
-  posterior.problems.insert(posterior.problems.begin(), *problem);
+    if (auto problem = improper_posterior(target_, posterior.positions(), posterior.tuning.metric,
+                                          !posterior.problems.empty()))
+      posterior.problems.insert(posterior.problems.begin(), *problem);
     for (const VariableSummary& summary : posterior.summary)
       if (!std::isfinite(summary.mean))
         posterior.notes.push_back(fmt::format("'{}' is not finite at some draws.", summary.variable));

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 #include <netcdf.h>
+#include <netcdf_mem.h>
 
 #include <cctype>
 #include <numeric>
 
+#include "host/support/files.hpp"
 #include "shoal/error.hpp"
 
 namespace shoal {
@@ -105,7 +107,8 @@ void write_observations(int file, const Target& target, const Posterior& posteri
 void write_draws_file(const std::filesystem::path& path, const Target& target, const Posterior& posterior,
                       const Pointwise& pointwise) {
   int file = 0;
-  check(nc_create(path.c_str(), NC_NETCDF4 | NC_NOCLOBBER, &file));
+  // It is built in memory, since HDF5 crashes at exit once a write of its own has failed.
+  check(nc_create_mem("draws.nc", NC_NETCDF4, 0, &file));
   try {
     const Group parameters(file, "posterior");
     const std::vector<int> dimensions = parameters.chain_and_draw(posterior.shape);
@@ -120,7 +123,10 @@ void write_draws_file(const std::filesystem::path& path, const Target& target, c
     nc_abort(file);
     throw;
   }
-  check(nc_close(file));
+  NC_memio image{};
+  check(nc_close_memio(file, &image));
+  const std::unique_ptr<void, decltype(&std::free)> owner(image.memory, std::free);
+  write_file(path, {static_cast<const char*>(image.memory), image.size});
 }
 
 }  // namespace shoal

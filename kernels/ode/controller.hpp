@@ -26,6 +26,15 @@ class Controller {
     SHOAL_UNROLL_STATES
     for (int i = 0; i < states; ++i) scale_[i] = select(is_finite(scale_[i]), scale_[i], splat(0));
 
+    if constexpr (Model::controlled > states) {
+      // Where the parameters hardly move the states, the tangent is held to its own small size.
+      Real size{};
+      SHOAL_UNROLL_STATES
+      for (int i = 0; i < states; ++i)
+        size = larger((abs(y[states + i]) + span * abs(slope[states + i])) / scale_[i], size);
+      mix_size_ = select(size > 1e-14, smaller(size, splat(1)), splat(1));
+    }
+
     // An equation that depends on time may be quiet for long and then have a pulse.
     longest_ = Model::autonomous ? span : span * (1.0 / 64);
     h = smaller(longest_, span * 0.1);
@@ -52,11 +61,13 @@ class Controller {
       // A state that the likelihood takes the log of needs relative accuracy however small it gets.
       const Real floor = (Model::logged(i) ? 1e-24 : 1.0) * settings_.atol * scale_[i] + 1e-290;
       const Real allowed = settings_.rtol * size + floor;
-      Real squared = square(h * step.error(i) / allowed);
+      Real squared = square(step.error(i) * (h * rough_reciprocal(allowed)));
       if constexpr (Model::controlled > states) {
         const int m = states + i;
         const Real mixed = larger(abs(step.y[m]), abs(step.end[m]));
-        squared += square(h * step.error(m) / (tangent_slack * (allowed + settings_.rtol * mixed)));
+        squared +=
+            square(step.error(m) *
+                   (h * rough_reciprocal(tangent_slack * (mix_size_ * allowed + settings_.rtol * mixed))));
       }
       // No step is relatively accurate as a state with no scale leaves zero, so a short one is let through.
       const Mask leaving = (scale_[i] == 0.0) & (h <= 1e-7 * span_);
@@ -70,7 +81,7 @@ class Controller {
     // Gustafsson's PI rule, which keeps the step steady where stability is what limits it.
     const Real log_error = rough_log2(smaller(error, splat(1e20)));
     const Real exponent = (0.1 / Order) * previous_log_error_ - (0.5 / Order) * log_error;
-    const Real factor = smaller(larger(0.9 * rough_exp2(exponent), splat(0.1)), splat(8));
+    const Real factor = smaller(larger(0.85 * rough_exp2(exponent), splat(0.1)), splat(8));
     previous_log_error_ = select(accepted, larger(log_error, splat(-12)), splat(0));
     t = select(accepted, end, t);
     h = smaller(h * factor, longest_);
@@ -93,6 +104,7 @@ class Controller {
   Reals<states> scale_;  ///< The largest size that each state has had, or is expected to reach.
   Real span_;
   Real longest_;
+  Real mix_size_ = splat(1);
   Real previous_log_error_{};
   SolverSettings settings_;
 };

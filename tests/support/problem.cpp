@@ -15,7 +15,8 @@ std::string example(const std::string& file) {
   return read_file(std::filesystem::canonical("/proc/self/exe").parent_path() / "../examples" / file);
 }
 
-Problem::Problem(const std::string& model_text, const std::string& data_text, Coordinates coordinates, Backend& backend)
+Problem::Problem(const std::string& model_text, const std::string& data_text, Coordinates coordinates,
+                 Backend& backend)
     : model(build_model({"model.shoal", model_text})),
       schedule(make_schedule(model, Table("data.csv", data_text, wanted_columns(model)))),
       target(backend, model, {&schedule, 1}, coordinates) {}
@@ -33,7 +34,8 @@ Vector lynx_hare_centre() { return Vector{{0.55, 0.8, 0.028, 0.024, 34, 5.9, 0.2
 Matrix scattered(const Vector& centre, Index count, double sd) {
   Streams streams(1);
   Matrix points(count, centre.size());
-  for (Index k = 0; k < count; ++k) points.row(k) = centre.array() * (sd * streams.normals(centre.size())).array().exp();
+  for (Index k = 0; k < count; ++k)
+    points.row(k) = centre.array() * (sd * streams.normals(centre.size())).array().exp();
   return points;
 }
 

@@ -12,8 +12,8 @@ Backend& cpu();
 std::string example(const std::string& file);
 
 struct Problem {
-  Problem(const std::string& model_text, const std::string& data_text, Coordinates coordinates = Coordinates::natural,
-          Backend& backend = cpu());
+  Problem(const std::string& model_text, const std::string& data_text,
+          Coordinates coordinates = Coordinates::natural, Backend& backend = cpu());
   Problem(const Problem&) = delete;
   Problem& operator=(const Problem&) = delete;
 

@@ -1,0 +1,57 @@
+# Each target installs the packages that it needs, if they are missing, and then builds.
+SHELL := /bin/bash
+PYTHON := build/venv/bin/python
+YARDSTICK ?=
+
+.PHONY: all demo test lint sanitize bench hard gpu-check packages configure clean
+
+all: configure
+	cmake --build --preset release --target shoal
+
+packages:
+	@cmake/install-packages
+
+configure: packages
+	cmake --preset release $(if $(YARDSTICK),-DSHOAL_YARDSTICK=$(abspath $(YARDSTICK)))
+
+build/venv/ready: requirements-dev.txt | packages
+	python3 -m venv build/venv
+	$(PYTHON) -m pip install --quiet --requirement $<
+	touch $@
+
+demo: all
+	build/bin/shoal sample examples/lynx_hare.shoal examples/lynx_hare.csv
+
+test: configure build/venv/ready
+	cmake --build --preset release
+	ctest --preset release --parallel $$(nproc)
+	$(PYTHON) -m pytest
+
+lint: configure build/venv/ready
+	@cmake/install-packages clang-format clang-tidy
+	git ls-files '*.cpp' '*.hpp' '*.cu' | xargs clang-format --dry-run --Werror
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy
+	set -o pipefail; run-clang-tidy -p build -quiet -j $$(nproc) '^$(CURDIR)/(apps|bench|host|tests)/.*\.cpp$$' 2>&1 \
+	  | sed -E '/^(\S*clang-tidy\S* |[0-9]+ warnings? generated)/d'
+
+sanitize: packages
+	cmake --preset sanitize
+	cmake --build --preset sanitize
+	ctest --preset sanitize --parallel $$(nproc)
+
+bench: configure
+	cmake --build --preset release --target shoal_throughput $(if $(YARDSTICK),shoal_against_yardstick)
+	build/bin/shoal_throughput --benchmark_counters_tabular
+	$(if $(YARDSTICK),build/bin/shoal_against_yardstick)
+
+hard: all build/venv/ready
+	$(PYTHON) -m bench.hard.suite
+
+gpu-check: configure
+	cmake --build --preset release --target shoal_cuda shoal_contract_tests shoal_throughput
+	tests/gpu_check/pack build
+
+clean:
+	rm -rf build build-sanitize

@@ -1,0 +1,72 @@
+// The real NVRTC compiles every kernel for an old and a new card. None of this needs a GPU.
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <regex>
+
+#include "host/backend/cuda/nvrtc_compiler.hpp"
+#include "tests/support/problem.hpp"
+
+namespace shoal::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+/// The most bytes that any one kernel spills from registers.
+int most_spilled(const std::string& report) {
+  const std::regex figure(R"((\d+) bytes spill stores)");
+  int most = -1;
+  for (std::sregex_iterator match(report.begin(), report.end(), figure); match != std::sregex_iterator();
+       ++match)
+    most = std::max(most, std::stoi((*match)[1]));
+  return most;
+}
+
+class Nvrtc : public ::testing::TestWithParam<int> {};
+
+TEST_P(Nvrtc, CompilesEveryExampleWithFewSpills) {
+  int examples = 0;
+  for (const std::filesystem::path& path : std::filesystem::directory_iterator(SHOAL_EXAMPLES)) {
+    if (path.extension() != ".shoal") continue;
+    SCOPED_TRACE(path);
+    const std::string source = generate_code(build_model({path, example(path.filename())})).source;
+    const Cubin cubin =
+        compile_cubin(source + fmt::format("static_assert(sizeof(shoal::kernel::EvaluateArguments) == {});",
+                                           sizeof(kernel::EvaluateArguments)),
+                      GetParam());
+    EXPECT_TRUE(cubin.image.starts_with("\177ELF"));
+    for (const char* entry : {"shoal_gradient", "shoal_value", "shoal_total"})
+      EXPECT_THAT(cubin.report, HasSubstr(fmt::format("entry function '{}' for 'sm_{}'", entry, GetParam())));
+    EXPECT_THAT(most_spilled(cubin.report), ::testing::AllOf(::testing::Ge(0), ::testing::Le(1024)))
+        << cubin.report;
+    ++examples;
+  }
+  EXPECT_GE(examples, 3);
+}
+
+TEST_P(Nvrtc, CompilesTheSamplersWithoutSpills) {
+  const Cubin cubin =
+      compile_cubin(SamplerKernels::source(Method::nuts) +
+                        fmt::format("static_assert(sizeof(shoal::kernel::ChainArguments) == {});",
+                                    sizeof(kernel::ChainArguments)),
+                    GetParam());
+  for (const char* entry : {"hmc_start", "hmc_drift", "hmc_kick", "hmc_accept", "jump_propose", "jump_decide",
+                            "save_draw", "nuts_advance"})
+    EXPECT_THAT(cubin.report, HasSubstr(fmt::format("entry function 'shoal_{}'", entry)));
+  EXPECT_EQ(most_spilled(cubin.report), 0) << cubin.report;
+}
+
+TEST_P(Nvrtc, CompilesEveryFunctionAndSpecialFunction) {
+  const Model model = build_model({"all.shoal", R"(a ~ gamma(b, rate = 2) in (0.5, 9)
+b ~ student_t(a0, 0, 1) in (0.1, inf)
+a0 ~ lognormal(0, 1) in (1, inf)
+observe y ~ negbinomial(size = b, mean = a^b + tanh(b) + atan(a) + floor(b) + sqrt(a) + tan(a) + expm1(a) + sin(a) + cos(a)))"});
+  EXPECT_THAT(compile_cubin(generate_code(model).source, GetParam()).report, HasSubstr("shoal_total"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Architectures, Nvrtc, ::testing::Values(75, 90),
+                         ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace shoal::testing

@@ -1,0 +1,64 @@
+// The order of Tsit5's step, dense output, error estimate and tangents, on a problem with a known solution.
+#include "kernels/ode/tsit5.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "kernels/ode/runge_kutta.hpp"
+
+namespace shoal::kernel {
+namespace {
+
+/// y' = -p t y^2 with y(0) = 1 and p = 2, so y = 1 / (1 + t^2) and dy/dp = -t^2 y^2 / 2.
+struct Known {
+  static constexpr int states = 1;
+  static constexpr int controlled = 1;
+  static constexpr int partials = 2;
+
+  static void slope(Real t, const Real* y, Real* f, Real* p) {
+    f[0] = -2 * t * y[0] * y[0];
+    p[0] = -4 * t * y[0];
+    p[1] = -t * y[0] * y[0];
+  }
+  static void tangent_slope(int /*direction*/, const Real* p, const Real* s, Real* ds) {
+    ds[0] = p[0] * s[0] + p[1];
+  }
+  static double exact(double t) { return 1 / (1 + t * t); }
+  static double exact_tangent(double t) { return -0.5 * t * t * exact(t) * exact(t); }
+};
+
+struct LocalErrors {
+  double step;
+  double tangent;
+  double dense;
+  double estimate;
+};
+
+LocalErrors one_step(double h) {
+  constexpr double t = 0.7;
+  RungeKutta<Known, Tsit5> step{.y = {Known::exact(t)}};
+  Known::slope(t, step.y, step.k[0], step.partials[0]);
+  step.attempt({}, t, h);
+  Reals<1> slopes[Tsit5::stages];
+  Reals<1> tangent;
+  step.replay({}, 0, h, {Known::exact_tangent(t)}, slopes, tangent);
+  Reals<Tsit5::stages> weights;
+  Reals<1> between;
+  step.interpolate(0.3, h, weights, between);
+  return {step.end[0] - Known::exact(t + h), tangent[0] - Known::exact_tangent(t + h),
+          between[0] - Known::exact(t + 0.3 * h), h * step.error(0)};
+}
+
+/// A method of order n has a local error of order n + 1.
+TEST(Tsit5, HasOrderFiveInValuesAndTangentsAndFourBetweenSteps) {
+  const LocalErrors coarse = one_step(0.02);
+  const LocalErrors fine = one_step(0.01);
+  EXPECT_NEAR(std::log2(coarse.step / fine.step), 6, 0.4);
+  EXPECT_NEAR(std::log2(coarse.tangent / fine.tangent), 6, 0.4);
+  EXPECT_NEAR(std::log2(coarse.dense / fine.dense), 5, 0.4);
+  EXPECT_NEAR(std::log2(coarse.estimate / fine.estimate), 5, 0.4);
+}
+
+}  // namespace
+}  // namespace shoal::kernel

@@ -1,0 +1,123 @@
+// What expressions mean, and what a mistake in a model is called.
+#include "tests/support/expect.hpp"
+
+namespace shoal::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+double value(const std::string& text) {
+  const Model model = build_model({"m.shoal", "p ~ flat()\n" + text});
+  return model.reports.at(0).value->known.value();
+}
+
+std::string error(const std::string& text) {
+  return input_error([&] { build_model({"m.shoal", text}); });
+}
+
+TEST(Language, OperatorsBindAsInMathematics) {
+  for (const auto& [text, expected] :
+       std::vector<std::pair<std::string, double>>{{"-2^2", -4},
+                                                   {"2^3^2", 512},
+                                                   {"2^-1", 0.5},
+                                                   {"2^-1 * 4", 2},
+                                                   {"8 / 4 / 2", 1},
+                                                   {"7 - 2 - 1", 4},
+                                                   {"1 + 2 * 3", 7},
+                                                   {"-2 * -3", 6},
+                                                   {"1 + 1 == 2", 1},
+                                                   {"not 1 > 2", 1},
+                                                   {"1 or 1 and 0", 1},
+                                                   {"not 0 and 0", 0},
+                                                   {"2 and 3", 1},
+                                                   {"(2 <= 2) + (2 >= 3) + (2 != 3)", 2},
+                                                   {"if(0, 1, 2)", 2},
+                                                   {".5e1 + 1.E-1", 5.1},
+                                                   {"log10(1000)", 3},
+                                                   {"cos(pi)", -1}})
+    EXPECT_NEAR(value("report r = " + text), expected, 1e-15) << text;
+}
+
+TEST(Language, StatementsComeInAnyOrderAndContinueOverLines) {
+  EXPECT_EQ(value("report r = f(a,  # comment\n  3) +\n  1\nf(x, a) = x * a + g(x)\ng(y) = a\na = 2"), 9);
+}
+
+TEST(Language, NamesMayBeUnicodeQuotedOrAKeywordOrFunction) {
+  EXPECT_EQ(value("α = 1\n`Cases (new)` = 2\ngamma = 3\ndose = 4\nexp = 5\ntime = 6\ndata = 7\nobserve = 8\n"
+                  "report r = α + `Cases (new)` + gamma + dose + exp * exp(0) + time + data + observe"),
+            36);
+}
+
+TEST(Language, ReadsTextAsEditorsSaveIt) {
+  EXPECT_EQ(value("\uFEFFa\u00a0= 3\r\nreport r = a \u2212 1\r\n"), 2);
+}
+
+TEST(Language, AnErrorQuotesTheLineAndSuggestsTheNearMiss) {
+  EXPECT_EQ(error("α, beta ~ flat()\nu(0) = 1\nu' = (α - bta * u) * u\n"),
+            "m.shoal:3:11: unknown name 'bta'; did you mean 'beta'?\n"
+            "    3 | u' = (α - bta * u) * u\n"
+            "      |           ^~~");
+}
+
+TEST(Language, EachMistakeIsNamed) {
+  for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
+           {"a ~ normal(0, 1", ":2:11: this bracket is never closed"},
+           {"a = 2 p", "is an operator such as * missing?"},
+           {"a = p ** 2", "write a power as x^2"},
+           {"a = 1 < p < 3", "'a < b and b < c'"},
+           {"a = 1\na = 2", ":3:1: 'a' is already defined at m.shoal:2"},
+           {"a = b\nb = a", "a -> b -> a"},
+           {"f(x) = f(x + 1)", "depends on itself"},
+           {"f(x) = x + nothing", "unknown name 'nothing'"},
+           {"t = 1", "'t' is reserved"},
+           {"x' = 1", "add x(0) = ..."},
+           {"x'' = 1\nx(0) = 0", "add x'(0) = ..."},
+           {"x(0) = 1", "there is no equation x' ="},
+           {"x(1900) = 1\nx' = 0", "write x(0)"},
+           {"dx/dt = 1", "write a derivative as x' ="},
+           {"x(0) = y\ny(0) = 1\nx' = 0\ny' = 0", "an initial value cannot use a state"},
+           {"a ~ gamma(2, 3)", "gamma(shape, rate = ...) or gamma(shape, scale = ...)"},
+           {"a ~ exponential(1)", "exponential(rate = ...) or exponential(scale = ...)"},
+           {"observe y ~ negbinomial(p, 2)", "negbinomial(mean = ..., size = ...)"},
+           {"a ~ nromal(0, 1)", "did you mean 'normal'?"},
+           {"a ~ normal(0, -1)", "sd must be positive, but is -1"},
+           {"a ~ normal(0)", "normal takes 2 arguments, not 1"},
+           {"a ~ uniform(2, 1)", "'a' has no room"},
+           {"a ~ lognormal(0, 1) in (-2, -1)", "'a' has no room"},
+           {"a ~ poisson(2)", "a parameter must be continuous"},
+           {"a = normal(0, 1)", "it follows ~, not ="},
+           {"data w\na ~ normal(w, 1)", "a prior cannot use states, time or columns"},
+           {"obsreve y ~ normal(p, 1)", "did you mean 'observe'?"},
+           {"a = " + std::string(300, '(') + "1" + std::string(300, ')'), "nested too deeply"}})
+    EXPECT_THAT(error("p ~ flat()\n" + text), HasSubstr(message)) << text;
+}
+
+TEST(Language, WhatIsNotBuiltIsRefusedByName) {
+  for (const auto& [text, name] : std::vector<std::pair<std::string, std::string>>{
+           {"series id", "the 'series' statement"},
+           {"dose x", "the 'dose' statement"},
+           {"at t = 5: x = 0", "the 'at' statement"},
+           {"when x < 0: x = 0", "the 'when' statement"},
+           {"data w linear", "interpolated inputs"},
+           {"a = flow(x, 7)", "'flow'"},
+           {"eta[id] ~ normal(0, 1)", "arrays"},
+           {"c = [1, 2]", "arrays"},
+           {"a = sum(j in 1:3, j)", "'sum'"},
+           {"net = mlp(1, 4, 1) ~ normal(0, 1)", "networks"},
+           {"observe y ~ normal(x, 1) censored c", "'censored'"},
+           {"y(0) = 0\ny' = if(t > 10 and t < 10.01, 100, 0)", "a comparison"},
+           {"y(0) = 0\ny' = floor(t / 7)", "a comparison or 'floor'"},
+           {"y(0) = 0\ny' = x > 1", "a comparison"}})
+    EXPECT_THAT(error("x(0) = 1\nx' = -x\n" + text), HasSubstr("not supported yet: " + name)) << text;
+}
+
+TEST(Language, NoTextOfTheUsersReachesTheGeneratedCode) {
+  const Model model = build_model(
+      {"m.shoal",
+       "`*/ marker` ~ normal(0.123, 1)\nobserve `marker 2` ~ normal(`*/ marker`, 1) if c == \"marker\""});
+  EXPECT_THAT(generate_code(model).source,
+              ::testing::Not(::testing::AnyOf(HasSubstr("marker"), HasSubstr("1.23"))));
+}
+
+}  // namespace
+}  // namespace shoal::testing
