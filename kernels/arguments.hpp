@@ -70,6 +70,9 @@ struct SolverSettings {
   Scalar step_budget = 0;
 };
 
+/// For scouts: the share of the time span to fit, and a budget below the common one.
+enum LimitRow { limit_horizon, limit_steps, limit_rows };
+
 /// The rows that one segment leaves in the workspace, to be summed over segments.
 enum PartialRow { partial_likelihood, partial_status, partial_steps, partial_gradient };
 
@@ -79,7 +82,7 @@ struct EvaluateArguments {
   Rows points;
   Rows workspace;
   Rows outputs;            ///< If not empty, receives Model::outputs rows for each row of data.
-  Span<Scalar> horizons;   ///< If not empty, the share of the time span that each chain fits.
+  Rows limits;             ///< If not empty, each chain's own LimitRows.
   Span<Index> row_ranges;  ///< Where each segment's rows begin, and where the last ends.
   Span<Scalar> data;       ///< Model::columns numbers a row, the time since the start first.
   Span<Scalar> constants;  ///< Model::constants numbers a segment.

@@ -76,8 +76,9 @@ class Likelihood {
     }
   }
 
-  SHOAL_INLINE Real horizon() const {
-    return arguments_.horizons.size() > 0 ? load(arguments_.horizons.data() + item_.column) : splat(1);
+  SHOAL_INLINE Real limit(LimitRow row, Scalar most) const {
+    return arguments_.limits.values.size() > 0 ? smaller(Cells(arguments_.limits, item_)[row], splat(most))
+                                               : splat(most);
   }
 
   SHOAL_INLINE void sum_regression(Mask wanted) {
@@ -98,9 +99,10 @@ class Likelihood {
     Reals<states> tangents[Model::directions > 0 ? Model::directions : 1] = {};
     model_.start(step.y, tangents);
     step.start(model_);
-    const Real span = horizon() * arguments_.data[(end_ - 1) * Model::columns];
+    const Real span = limit(limit_horizon, 1) * arguments_.data[(end_ - 1) * Model::columns];
     Controller<Model, Tsit5::order> control(model_, arguments_.solver, span, step.y, step.k[0],
                                             step.partials[0]);
+    control.budget = limit(limit_steps, arguments_.solver.step_budget);
     cursor_ = Int{} + first_;
     next_time_ = time_of(cursor_);
 

@@ -78,10 +78,10 @@ const char* method_name(Method method) {
 
 void add_loo(Run& run, const Pointwise& pointwise, DrawShape shape) {
   const Index used = pointwise.log_likelihood.rows();
-  if (used < shape.size())
-    run.notes.push_back(fmt::format(
-        "The pointwise log-likelihood is too large for draws.nc. Bands and LOO use {} of the draws.", used));
-  run.loo = leave_one_out(pointwise.log_likelihood);
+  if (used < shape.size()) run.notes.emplace_back("The pointwise log-likelihood is too large to save.");
+  if (used > 0 && used < std::min<Index>(shape.size(), 2000))
+    run.notes.push_back(fmt::format("Figures for single rows use {} of the draws.", used));
+  if (pointwise.log_likelihood.size() > 0) run.loo = leave_one_out(pointwise.log_likelihood);
 }
 
 }  // namespace

@@ -128,4 +128,17 @@ std::vector<VariableSummary> summarize(Backend& backend, const Eigen::MatrixXd& 
   return summaries;
 }
 
+double quantile_error(const VectorXd& values, const VariableSummary& summary) {
+  double worst = NAN;
+  for (const auto& [p, ess] :
+       {std::pair{0.05, summary.ess_tail}, {0.5, summary.ess_bulk}, {0.95, summary.ess_tail}}) {
+    // The quantile function's slope, over a window wide enough to be steady, times the error of p.
+    constexpr double window = 0.02;
+    if (ess > 0)
+      worst = std::fmax(worst, (quantile(values, p + window) - quantile(values, p - window)) / (2 * window) *
+                                   std::sqrt(p * (1 - p) / ess));
+  }
+  return worst / summary.sd;
+}
+
 }  // namespace shoal

@@ -70,6 +70,8 @@ void Chains::tune(const Tuning& tuning) {
                        refill(backend_, metric_entries_, tuning.metric.entries())};
   arguments_.components = refill(backend_, components_, tuning.jumps.table());
   leapfrogs_ = tuning.leapfrogs;
+  long_leapfrogs_ = std::max(tuning.leapfrogs, tuning.long_leapfrogs);
+  jumps_ = tuning.jumps.empty() ? 0 : tuning.jumps_per_iteration;
   moves_ = tuning.moves;
 }
 
@@ -80,7 +82,7 @@ void Chains::add_leapfrog(std::vector<Launch>& launches) const {
 }
 
 void Chains::add_iteration(std::vector<Launch>& launches) {
-  if (arguments_.components.size() > 0) {
+  for (Index jump = 0; jump < jumps_; ++jump) {
     arguments_.iteration = streams_.take();
     launches.emplace_back(kernels_.propose_jump, arguments_);
     target_.add_launches(launches, proposal_, workspace_, derivatives());
@@ -89,9 +91,10 @@ void Chains::add_iteration(std::vector<Launch>& launches) {
   for (Index move = 0; move < moves_; ++move) {
     arguments_.iteration = streams_.take();
     launches.emplace_back(kernels_.start, arguments_);
+    const double length = lengths_used_ % moves_per_long_move == 0 ? long_leapfrogs_ : leapfrogs_;
     // Golden-ratio steps spread the lengths more evenly than chance would.
     const double jitter = 0.5 + std::fmod(0.6180339887498949 * static_cast<double>(lengths_used_++), 1);
-    for (Index step = uses_gradient() ? std::max(1L, std::lround(jitter * leapfrogs_)) : 1; step > 0; --step)
+    for (Index step = uses_gradient() ? std::max(1L, std::lround(jitter * length)) : 1; step > 0; --step)
       add_leapfrog(launches);
     launches.emplace_back(kernels_.accept, arguments_);
   }

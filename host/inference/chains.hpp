@@ -27,7 +27,9 @@ struct SamplerKernels {
   const void* nuts = method == Method::nuts ? module->kernel("shoal_nuts_advance") : nullptr;
 };
 
-/// What all chains share. An iteration is a jump, if there is a proposal, and then `moves` moves.
+constexpr Index moves_per_long_move = 4;
+
+/// What all chains share. An iteration is its jumps, if there is a proposal, and then its moves.
 struct Tuning {
   Metric metric;
   Anchors anchors;
@@ -35,6 +37,10 @@ struct Tuning {
   double temperature = 1;  ///< The power of the likelihood.
   double step_size = 1;
   double leapfrogs = 1;  ///< On average; each move's own number is within half of it.
+  /// One move in `moves_per_long_move` is long enough to cross the posterior. Where jumps do most of the
+  /// mixing, these are what reach the parts that the jump proposal lacks.
+  double long_leapfrogs = 1;
+  Index jumps_per_iteration = 1;
   Index moves = 1;
 };
 
@@ -96,8 +102,10 @@ class Chains {
   Buffer<double> components_;
   kernel::ChainArguments arguments_;
   double leapfrogs_ = 1;
+  double long_leapfrogs_ = 1;
+  Index jumps_ = 0;
   Index moves_ = 1;
-  Index lengths_used_ = 1;
+  Index lengths_used_ = 0;
 };
 
 }  // namespace shoal

@@ -83,6 +83,20 @@ Matrix Metric::factor_block(Index first, Index size) const {
 
 Matrix Metric::factor() const { return factor_block(0, std::ssize(row_starts()) - 1); }
 
+double Metric::widest_spread(const Matrix& offsets) const {
+  double widest = 0;
+  Index first = 0;
+  for (const Matrix& block : blocks_) {
+    const Matrix whitened = block.triangularView<Eigen::Lower>()
+                                .solve(offsets.middleCols(first, block.rows()).transpose())
+                                .transpose();
+    widest = std::fmax(
+        widest, Eigen::SelfAdjointEigenSolver<Matrix>(second_moment(whitened)).eigenvalues().maxCoeff());
+    first += block.rows();
+  }
+  return std::sqrt(widest);
+}
+
 Vector Metric::conditional_scales() const {
   std::vector<double> scales;
   for (const Matrix& block : blocks_)

@@ -21,6 +21,9 @@ class Metric {
   /// The whole lower-triangular factor.
   Matrix factor() const;
 
+  /// How many times wider than this metric the points are, in their widest direction.
+  double widest_spread(const Matrix& offsets) const;
+
   /// The factor's diagonal: each coordinate's sd when the earlier ones are held fixed.
   Vector conditional_scales() const;
 

@@ -4,13 +4,14 @@
 
 #include <numbers>
 #include <numeric>
+#include <optional>
 
 #include "host/diagnostics/statistics.hpp"
 
 namespace shoal {
 namespace {
 
-constexpr std::size_t most_components = 12;
+constexpr std::size_t most_components = 32;
 
 double total_weight(const Mixture& mixture) {
   return std::accumulate(mixture.components.begin(), mixture.components.end(), 0.0,
@@ -71,22 +72,43 @@ struct Fit {
     expect(points);
   }
 
-  /// Parts one component in two, along the way from its centre to a far point of its own.
-  void split(const Matrix& points, Streams& streams) {
+  /// The points that each part has the largest share of.
+  std::vector<Matrix> divide(const Matrix& points) {
     const Matrix shares = expect(points);
-    const Index k = streams.resample(shares.colwise().mean(), 1)[0];
-    const Vector distances = parts[k].distances(points);
-    const Vector pull = shares.col(k).array() * distances.array().square();
-    const Index far = streams.resample(pull / pull.sum(), 1)[0];
-    const Vector step = 0.7 * (points.row(far).transpose() - parts[k].mean) / std::sqrt(distances[far]);
-    parts[k].weight /= 2;
-    parts.push_back(parts[k]);
-    parts[k].mean -= step;
-    parts.back().mean += step;
-    guides[k] = 0.7 * parts[k].factor;
-    guides.push_back(guides[k]);
+    std::vector<std::vector<Index>> rows(parts.size());
+    for (Index k = 0, largest = 0; k < points.rows(); ++k) {
+      shares.row(k).maxCoeff(&largest);
+      rows[largest].push_back(k);
+    }
+    std::vector<Matrix> own(parts.size());
+    std::ranges::transform(rows, own.begin(), [&](const auto& some) { return points(some, Eigen::all); });
+    return own;
   }
 };
+
+/// Two components in place of one, if they fit its points enough better. They begin on either side of its
+/// centre, towards a far point.
+std::optional<Fit> split(const Matrix& points, const Component& whole, const Matrix& guide,
+                         Streams& streams) {
+  // Successive points of a chain are alike, so a component must earn about twice what AIC asks.
+  const Index numbers = (points.cols() + 1) * (points.cols() + 2) / 2;
+  if (points.rows() < 4 * numbers) return std::nullopt;
+  Fit one{{whole}, {guide}};
+  one.improve(points, 1);
+  const Component& start = one.parts[0];
+  const Vector distances = start.distances(points);
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const Index far = streams.resample(distances.cwiseAbs2() / distances.squaredNorm(), 1)[0];
+    const Vector step = 0.7 * (points.row(far).transpose() - start.mean) / std::sqrt(distances[far]);
+    Fit two{{{0.5, start.mean - step, start.factor}, {0.5, start.mean + step, start.factor}},
+            {0.6 * start.factor, 0.6 * start.factor}};
+    two.improve(points, 8);
+    if (two.parts.size() == 2 &&
+        two.log_likelihood > one.log_likelihood + static_cast<double>(10 + 2 * numbers))
+      return two;
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -164,17 +186,20 @@ Mixture fit_mixture(const Matrix& points, const Mixture& start, Streams& streams
   best.maximise(points, shares);
   best.improve(points, best.parts.size() > 1 ? 3 : 0);
 
-  // Successive points of a chain are alike, so a component must earn about twice what AIC asks.
-  const Index numbers = (points.cols() + 1) * (points.cols() + 2) / 2;
-  const auto price = static_cast<double>(10 + 2 * numbers);
-  for (int failures = 0;
-       failures < 2 && best.parts.size() < most_components && points.rows() > 4 * numbers;) {
-    Fit trial = best;
-    trial.split(points, streams);
-    trial.improve(points, 8);
-    const bool pays = trial.log_likelihood > best.log_likelihood + price;
-    if (pays) best = std::move(trial);
-    failures = pays ? 0 : failures + 1;
+  // Each sweep tries to halve every component on its own points, and then lets all adjust together.
+  for (std::size_t before = 0; best.parts.size() > before && best.parts.size() < most_components;) {
+    before = best.parts.size();
+    const std::vector<Matrix> own = best.divide(points);
+    for (std::size_t k = 0; k < before && best.parts.size() < most_components; ++k) {
+      std::optional<Fit> two = split(own[k], best.parts[k], best.guides[k], streams);
+      if (!two) continue;
+      for (Component& half : two->parts) half.weight *= best.parts[k].weight;
+      best.parts[k] = two->parts[0];
+      best.guides[k] = two->guides[0];
+      best.parts.push_back(two->parts[1]);
+      best.guides.push_back(two->guides[1]);
+    }
+    if (best.parts.size() > before) best.improve(points, 2);
   }
   return {best.parts};
 }

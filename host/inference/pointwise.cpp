@@ -9,6 +9,7 @@ namespace {
 
 constexpr Index most_values = 25'000'000;
 constexpr Index values_at_once = 1'000'000;
+constexpr Index fewest_loo_draws = 400;
 constexpr Index most_band_draws = 4096;
 
 void fill(Band& band, const Vector& values) {
@@ -54,6 +55,8 @@ Pointwise compute_pointwise(Target& target, const Posterior& posterior) {
   }
 
   const Index per_draw = output(schedule.rows(), 0);
+  if (per_draw * fewest_loo_draws > most_values) likelihood_columns.clear();
+  if (likelihood_columns.empty() && band_columns.empty()) return result;
   const std::vector<Index> draws =
       spread_indices(posterior.shape.size(), std::max<Index>(64, most_values / per_draw));
   const Index count = std::ssize(draws);

@@ -17,7 +17,8 @@ struct Band {
 };
 
 struct Pointwise {
-  /// A row for each draw that was used, and a column for each value of each observation in turn.
+  /// A row for each draw that was used, and a column for each value of each observation in turn. It has
+  /// no columns if so few draws fit that they would be of no use.
   Matrix log_likelihood;
   std::vector<Band> bands;
 };

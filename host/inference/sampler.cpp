@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "host/diagnostics/evidence.hpp"
+#include "host/diagnostics/statistics.hpp"
+#include "host/inference/modes.hpp"
 #include "host/inference/propriety.hpp"
 #include "host/inference/solver_check.hpp"
 #include "host/inference/tempering.hpp"
@@ -21,7 +25,9 @@ constexpr double longest_extension = 6;
 /// The budget: evaluations for each effective draw that is asked for.
 constexpr double most_evaluations_per_ess = 2000;
 constexpr double least_ess_of_fixed_draws = 400;
-constexpr double least_reported_weight = 0.002;
+/// In posterior sds, times the root of the ESS that is asked for: 0.05 sd at the default. A normal has 2.1.
+constexpr double largest_quantile_error = 3.2;
+constexpr double longest_extension_for_quantiles = 5;
 
 class Sampler {
  public:
@@ -41,7 +47,7 @@ class Sampler {
     for (int tries = 1, caution = 0;; ++tries) {
       if (!warmup_.settle(earlier_draws, caution) && may_stop) return std::nullopt;
       const Verdict verdict = sample(posterior, tries);
-      earlier_draws = posterior.positions()(spread_indices(posterior.shape.size(), 4096), Eigen::all);
+      earlier_draws = draws_to_learn_from(posterior);
       const bool tuning_may_help =
           verdict.diverges || ((verdict.lacks_ess() || !verdict.has_mixed()) && can_reach_ess());
       if (!tuning_may_help || tries == most_tries || evaluations_left() < 0) break;
@@ -80,6 +86,18 @@ class Sampler {
            spent_;
   }
 
+  /// Some of a failed try's draws. Chains stick where the posterior is far above the jump proposal, so
+  /// draws there are favoured, and the next proposal gives them components.
+  Matrix draws_to_learn_from(const Posterior& posterior) const {
+    const std::vector<Index> some = spread_indices(posterior.shape.size(), 32768);
+    const Matrix positions = posterior.positions()(some, Eigen::all);
+    if (posterior.tuning.jumps.empty()) return positions.topRows(1);
+    const Vector ratios =
+        posterior.draws.col(kernel::draw_log_density)(some) - posterior.tuning.jumps.log_density(positions);
+    const Vector weights = normalised_weights((ratios.array() - quantile(ratios, 0.5)).max(0).min(2));
+    return positions(streams_.resample(weights, std::min<Index>(weights.size() / 4 + 1, 3072)), Eigen::all);
+  }
+
   /// Appends new draws to each chain's.
   void extend(Posterior& posterior, Chains& chains, Index count) {
     const Index width = kernel::draw_position + target_.dimension();
@@ -116,7 +134,7 @@ class Sampler {
       names.push_back(report.name);
     }
     posterior.variables = target_.compute(expressions, posterior.positions());
-    const Matrix memberships = find_modes(posterior);
+    const Matrix memberships = list_modes(posterior);
     Matrix all(posterior.shape.size(), posterior.variables.cols() + 1 + memberships.cols());
     all << posterior.variables, posterior.draws.col(kernel::draw_log_density), memberships;
     std::vector<VariableSummary> summary = summarize(target_.backend(), all, posterior.shape);
@@ -130,26 +148,27 @@ class Sampler {
   }
 
   /// Lists the modes that hold draws. Gives a column for each, if there are several, of which draws it holds.
-  Matrix find_modes(Posterior& posterior) const {
-    const Mixture peaks = warmup_.scouts().mixture();
-    const std::vector<Index> labels = peaks.assign(posterior.positions());
-    Matrix memberships(posterior.shape.size(), 0);
+  Matrix list_modes(Posterior& posterior) const {
+    const std::vector<ModeOfDraws> modes = find_modes(warmup_.scouts().mixture(), posterior.positions());
+    Matrix memberships(posterior.shape.size(), modes.size() > 1 ? std::ssize(modes) : 0);
+    for (Index k = 0; k < memberships.cols(); ++k) memberships.col(k) = modes[k].members;
     posterior.modes.clear();
-    for (Index k = 0; k < std::ssize(peaks.components); ++k) {
-      const Vector inside =
-          Vector::NullaryExpr(std::ssize(labels), [&](Index draw) { return labels[draw] == k ? 1.0 : 0.0; });
-      if (inside.mean() < least_reported_weight) continue;
-      Mode mode{inside.mean()};
+    for (const ModeOfDraws& mode : modes) {
+      OrderedValues& location = posterior.modes.emplace_back(Mode{mode.members.mean()}).location;
       for (const Parameter& parameter : target_.model().parameters)
-        mode.location.emplace_back(
-            parameter.name.text,
-            target_.compute({parameter.value}, peaks.components[k].mean.transpose())(0, 0));
-      posterior.modes.push_back(mode);
-      memberships.conservativeResize(Eigen::NoChange, memberships.cols() + 1);
-      memberships.rightCols(1) = inside;
+        location.emplace_back(parameter.name.text,
+                              target_.compute({parameter.value}, mode.peak.transpose())(0, 0));
     }
-    std::ranges::stable_sort(posterior.modes, std::greater{}, &Mode::weight);
-    return memberships.leftCols(memberships.cols() > 1 ? memberships.cols() : 0);
+    return memberships;
+  }
+
+  /// How many times longer the run must be for the reported quantiles to be precise. The same ESS that
+  /// suits a normal leaves a skewed parameter's far quantile several times less certain.
+  double length_for_quantiles(const Posterior& posterior) const {
+    double worst = 0;
+    for (Index k = 0; k < posterior.variables.cols(); ++k)
+      worst = std::fmax(worst, quantile_error(posterior.variables.col(k), posterior.summary[k]));
+    return std::pow(worst / largest_quantile_error, 2) * options_.ess;
   }
 
   /// One try, with the tuning frozen. It goes on for as long as only more draws are wanted.
@@ -166,15 +185,20 @@ class Sampler {
         static_cast<Index>(std::ceil(1.5 * needed_ess(long_run) / static_cast<double>(options_.chains)));
     extend(posterior, chains, options_.draws.value_or(first));
     Verdict verdict = assess(posterior);
-    while (!options_.draws && !verdict.diverges && (verdict.lacks_ess() || !verdict.has_mixed())) {
+    const double longest = (tries == most_tries ? 8 : 1) * longest_extension * static_cast<double>(first);
+    for (bool has_refined = false; !options_.draws && !verdict.diverges;) {
       const auto draws = static_cast<double>(posterior.shape.draws);
-      const double wanted =
-          draws * std::max(1.05 * verdict.needed_ess / verdict.ess, verdict.has_mixed() ? 1.15 : 1.5);
       const double affordable =
           draws * (1 + evaluations_left() / posterior.tallies[kernel::tally_evaluations]);
-      if (wanted > std::min(affordable,
-                            (tries == most_tries ? 8 : 1) * longest_extension * static_cast<double>(first)))
-        break;
+      double wanted =
+          draws * std::max(1.05 * verdict.needed_ess / verdict.ess, verdict.has_mixed() ? 1.15 : 1.5);
+      if (verdict.lacks_ess() || !verdict.has_mixed()) {
+        if (wanted > std::min(affordable, longest)) break;
+      } else {
+        wanted = std::min(affordable,
+                          draws * std::min(length_for_quantiles(posterior), longest_extension_for_quantiles));
+        if (std::exchange(has_refined, true) || wanted < 1.2 * draws) break;
+      }
       extend(posterior, chains, static_cast<Index>(std::ceil(wanted - draws)));
       verdict = assess(posterior);
     }

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t most_peaks = 12;
 constexpr double negligible_mass = 10;  // nats below the heaviest peak
-constexpr double final_tolerance = 1e-4;
+constexpr double final_tolerance = 1e-6;
 constexpr double stage_tolerance = 0.03;
 
 /// Chains reflect at walls, but an optimiser would stop on one and learn nothing of the peak's width. So
@@ -73,14 +73,14 @@ Scouts::Scouts(Target& target, const Matrix& prior) : target_(target), scales_(p
   }
 }
 
-Matrix Scouts::evaluate(const Matrix& unfolded, const Vector& horizons) {
+Matrix Scouts::evaluate(const Matrix& unfolded, const Matrix& limits) {
   const auto folded = [&](Index k, Index i) {
     return fold(target_.model().parameters[i].walls, unfolded(k, i));
   };
   const Points points =
       target_.evaluate(Matrix::NullaryExpr(unfolded.rows(), unfolded.cols(),
                                            [&](Index k, Index i) { return folded(k, i).position; }),
-                       Derivatives::gradient, horizons);
+                       Derivatives::gradient, limits);
   Matrix result(unfolded.rows(), gradient_column + unfolded.cols());
   result.col(steps_column) = points.steps();
   result.rightCols(unfolded.cols()) = points.likelihood_gradients() + points.prior_gradients();
@@ -119,18 +119,32 @@ std::vector<Scouts::Summit> Scouts::climb(const Matrix& starts, Vector horizons)
   runs.reserve(active.size());
   for (const Index k : active) runs.push_back(begin_run(starts.row(k), horizons[k]));
 
+  // A trial that takes many times the steps of the scout's best point counts as a step too far, and scouts of
+  // like cost share a vector, so that a stiff corner does not hold up the rest.
+  Vector budgets = Vector::Constant(starts.rows(), HUGE_VAL);
+  std::vector<int> exhaustions(starts.rows());
+  double best = -HUGE_VAL;
   while (!active.empty()) {
+    std::ranges::stable_sort(active, {}, [&](Index k) { return budgets[k]; });
     Matrix trials(std::ssize(active), starts.cols());
     for (Index n = 0; n < trials.rows(); ++n) trials.row(n) = runs[active[n]].trial();
-    const Matrix results = evaluate(trials, horizons(active));
+    const Matrix results = evaluate(
+        trials, (Matrix(trials.rows(), kernel::limit_rows) << horizons(active), budgets(active)).finished());
     for (Index n = 0; n < trials.rows(); ++n) {
       const Index k = active[n];
       runs[k].report(results(n, value_column), results.row(n).tail(starts.cols()));
+      if (runs[k].value() == results(n, value_column)) budgets[k] = 50 + 3 * results(n, steps_column);
+      if (results(n, steps_column) >= target_.solver.step_budget) ++exhaustions[k];
+      if (horizons[k] == 1) best = std::max(best, runs[k].value());
       if (!runs[k].is_done() || horizons[k] == 1) continue;
+      budgets[k] = HUGE_VAL;
       horizons[k] = horizons[k] > 0.4 ? 1 : 2 * horizons[k];
       runs[k] = begin_run(runs[k].position(), horizons[k]);
     }
-    std::erase_if(active, [&](Index k) { return runs[k].is_done(); });
+    // A scout that keeps running into the solver's budget, far below the best, is called back.
+    std::erase_if(active, [&](Index k) {
+      return runs[k].is_done() || (exhaustions[k] >= 3 && runs[k].value() < best - 50);
+    });
   }
 
   std::vector<Summit> summits;

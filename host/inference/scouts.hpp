@@ -40,7 +40,7 @@ class Scouts {
   struct Summit;
   std::vector<Summit> climb(const Matrix& starts, Vector horizons);
   Vector first_horizons(Index count) const;
-  Matrix evaluate(const Matrix& unfolded, const Vector& horizons = {});
+  Matrix evaluate(const Matrix& unfolded, const Matrix& limits = {});
   bool joins_known_peak(const Summit& summit);
   void add_peak(const Summit& summit);
 

@@ -80,7 +80,7 @@ void Target::add_launches(std::vector<Launch>& launches, kernel::EvaluateArgumen
   launches.emplace_back(total_kernel_, arguments);
 }
 
-Points Target::run(const Matrix& positions, Derivatives derivatives, const Vector& horizons,
+Points Target::run(const Matrix& positions, Derivatives derivatives, const Matrix& limits,
                    const DeviceRows& outputs) {
   const kernel::PointLayout layout{dimension()};
   const Index count = positions.rows();
@@ -95,9 +95,9 @@ Points Target::run(const Matrix& positions, Derivatives derivatives, const Vecto
 
   kernel::EvaluateArguments launch = arguments(points, workspace);
   launch.outputs = outputs.view();
-  const DeviceRows shares(backend_, horizons.size() > 0 ? 1 : 0, points.chains());
-  if (horizons.size() > 0) shares.upload(horizons);
-  launch.horizons = shares.view().values;
+  const DeviceRows own_limits(backend_, limits.cols(), points.chains());
+  if (limits.size() > 0) own_limits.upload(limits);
+  launch.limits = own_limits.view();
   std::vector<Launch> launches;
   add_launches(launches, launch, derivatives);
   backend_.run(launches);
@@ -110,8 +110,8 @@ Points Target::run(const Matrix& positions, Derivatives derivatives, const Vecto
   return Points{points.download()}.select(kept);
 }
 
-Points Target::evaluate(const Matrix& positions, Derivatives derivatives, const Vector& horizons) {
-  return run(positions, derivatives, horizons, {});
+Points Target::evaluate(const Matrix& positions, Derivatives derivatives, const Matrix& limits) {
+  return run(positions, derivatives, limits, {});
 }
 
 Matrix Target::outputs(const Matrix& positions) {

@@ -59,10 +59,10 @@ class Target {
   void add_launches(std::vector<Launch>& launches, const DeviceRows& points, const DeviceRows& workspace,
                     Derivatives derivatives) const;
 
-  /// Evaluates each row of `positions`; in a batch, for each problem in turn. With `horizons`, each fits
-  /// only that share of the time span.
+  /// Evaluates each row of `positions`; in a batch, for each problem in turn. `limits` may give each
+  /// its own kernel::LimitRow values.
   Points evaluate(const Matrix& positions, Derivatives derivatives = Derivatives::gradient,
-                  const Vector& horizons = {});
+                  const Matrix& limits = {});
 
   /// The first problem's ModelCode::outputs for each of its rows; NaN past where a solve failed.
   Matrix outputs(const Matrix& positions);
@@ -80,7 +80,7 @@ class Target {
   kernel::EvaluateArguments arguments(const DeviceRows& points, const DeviceRows& workspace) const;
   void add_launches(std::vector<Launch>& launches, kernel::EvaluateArguments arguments,
                     Derivatives derivatives) const;
-  Points run(const Matrix& positions, Derivatives derivatives, const Vector& horizons,
+  Points run(const Matrix& positions, Derivatives derivatives, const Matrix& limits,
              const DeviceRows& outputs);
 
   Backend& backend_;

@@ -15,24 +15,25 @@ constexpr int enough_finders = 4;
 constexpr Index most_fitted_points = 4096;
 constexpr Index largest_dense_dimension = 200;
 constexpr int most_rounds = 16;
-
-Points first_points(Target& target, const WarmupOptions& options, Streams& streams) {
-  const Anchors anchors = default_anchors(target.model());
-  const Index count = std::min<Index>(options.chains, 256);
-  const Points given =
-      options.init.empty() ? Points{} : valid_prior_points(target, 4, anchors, options.init, streams);
-  try {
-    Points points = valid_prior_points(target, count, anchors, {}, streams);
-    if (given.size() > 0) points.cells.topRows(given.size()) = given.cells;
-    return points;
-  } catch (const InputError&) {
-    if (given.size() == 0) throw;
-    return {given.cells.replicate(count / given.size(), 1)};
-  }
-}
+constexpr double longest_move = 128;
 
 Points repeated(const Points& points, Index count) {
   return {points.cells.replicate(count / points.size() + 1, 1).topRows(count)};
+}
+
+/// Draws from the prior, of which one in each group begins at the user's values. Those serve for all if no
+/// other point works.
+Points first_points(Target& target, Index count, const Anchors& anchors, const NamedValues& init,
+                    Streams& streams) {
+  if (init.empty()) return valid_prior_points(target, count, anchors, {}, streams);
+  const Points given = valid_prior_points(target, tempering_groups, anchors, init, streams);
+  try {
+    Points points = valid_prior_points(target, count, anchors, {}, streams);
+    points.cells(spread_indices(count, given.size()), Eigen::all) = given.cells;
+    return points;
+  } catch (const InputError&) {
+    return repeated(given, count);
+  }
 }
 
 Matrix stacked(const Matrix& top, const Matrix& bottom) {
@@ -40,9 +41,11 @@ Matrix stacked(const Matrix& top, const Matrix& bottom) {
   return (Matrix(top.rows() + bottom.rows(), top.cols()) << top, bottom).finished();
 }
 
-/// Whether any column's mean moved by more than chance would move it.
+/// Whether any column's mean or spread moved by more than chance would move it.
 bool has_drifted(const Matrix& before, const Matrix& after) {
-  const Matrix change = after - before;
+  const Eigen::RowVectorXd centre = 0.5 * (before + after).colwise().mean();
+  Matrix change(before.rows(), 2 * before.cols());
+  change << after - before, (after.rowwise() - centre).cwiseAbs() - (before.rowwise() - centre).cwiseAbs();
   for (Index i = 0; i < change.cols(); ++i) {
     const double noise = std::sqrt(variance(change.col(i)) / static_cast<double>(change.rows()));
     if (std::abs(change.col(i).mean()) > 3.5 * noise) return true;
@@ -62,17 +65,16 @@ Warmup::Warmup(Target& target, const SamplerKernels& kernels, Streams& streams, 
     : target_(target),
       streams_(streams),
       options_(std::move(options)),
-      prior_(first_points(target, options_, streams)),
+      prior_(first_points(target, scouts_at_once, default_anchors(target.model()), options_.init, streams)),
       scouts_(target, prior_.positions()),
       chains_(target, kernels, streams, repeated(prior_, options_.chains)) {
   tuning_.anchors = default_anchors(target.model());
-  tuning_.metric = Metric::diagonal(Vector::Ones(target.dimension()));
   tuning_.moves = chains_.uses_gradient() ? 1 : std::min<Index>(2 + target.dimension(), 30);
+  tuning_.metric = Metric::diagonal(Vector::Ones(target.dimension()));
   tuning_.step_size = first_step_size(target.dimension(), chains_.uses_gradient());
+  tuning_.leapfrogs = 2;
   if (target.dimension() <= largest_dense_dimension) search();
   if (!start_from_scouts()) start_by_tempering();
-  tuning_.step_size = first_step_size(target.dimension(), chains_.uses_gradient());
-  tuning_.leapfrogs = has_tempered_ ? 5 : 2;
 }
 
 void Warmup::allow_steps(double steps) {
@@ -86,7 +88,7 @@ bool Warmup::search_is_incomplete() const {
 
 /// More scouts go out while a peak that matters has been found by few: others like it may have been missed.
 void Warmup::search() {
-  Matrix starts = prior_.positions().topRows(scouts_at_once);
+  Matrix starts = prior_.positions();
   while (true) {
     options_.progress("searching", scouts_.launched() / static_cast<double>(most_scouts));
     scouts_.search(starts, true);
@@ -136,8 +138,7 @@ void Warmup::start_by_tempering() {
     tuning_.anchors.precision[i] =
         std::pow(parameter.lower || parameter.upper ? std::min(reach, 2.0) : reach, -2);
   }
-  if (prior_.size() < chains_.size() || tuning_.anchors.precision.any())
-    chains_.set_points(valid_prior_points(target_, chains_.size(), tuning_.anchors, options_.init, streams_));
+  chains_.set_points(first_points(target_, chains_.size(), tuning_.anchors, options_.init, streams_));
   temper(chains_, tuning_, streams_, options_.progress);
   if (target_.dimension() <= largest_dense_dimension)
     scouts_.search(chains_.points().select(spread_indices(chains_.size(), 4 * tempering_groups)).positions(),
@@ -161,8 +162,12 @@ void Warmup::refit(const Points& recent, const Matrix& draws, double scouts_shar
   const bool is_small = dimension <= largest_dense_dimension;
   const Matrix gradients =
       chains_.uses_gradient() ? recent.likelihood_gradients() + recent.prior_gradients() : Matrix();
-  tuning_.metric = tuning_.metric.refitted(recent.positions() - centres(recent.positions()), gradients,
-                                           is_small && recent.size() > 2 * dimension ? dimension : 1);
+  const Matrix offsets = recent.positions() - centres(recent.positions());
+  tuning_.metric =
+      tuning_.metric.refitted(offsets, gradients, is_small && recent.size() > 2 * dimension ? dimension : 1);
+  // A quarter of the period of the slowest direction takes a chain from its centre to anywhere along it.
+  tuning_.long_leapfrogs =
+      std::min(1.5 * tuning_.metric.widest_spread(offsets) / tuning_.step_size, longest_move);
   if (!is_small) return;
 
   const Matrix positions = stacked(recent.positions(), draws);
@@ -198,7 +203,7 @@ bool Warmup::settle(const Matrix& draws, int caution) {
     const Matrix before = watched(chains_.points().select(sampled));
     const double step_before = tuning_.step_size;
     recent = {};
-    for (int iteration = 0; iteration < 4; ++iteration) {
+    for (Index iteration = 0; iteration < moves_per_long_move; ++iteration) {
       jump_acceptance = iterate_and_adapt(chains_, tuning_, caution).jump_acceptance();
       recent.cells = stacked(chains_.points().select(sampled).cells, recent.cells);
     }
@@ -214,13 +219,18 @@ bool Warmup::settle(const Matrix& draws, int caution) {
     if (chains_.uses_gradient() && jump_acceptance < 0.25)
       tuning_.leapfrogs = std::clamp(1.5 / tuning_.step_size, 2.0, 20.0);
   }
-  tuning_.jumps = {};
   const Metric tuned_for = tuning_.metric;
   refit(recent, draws, 0.1);
   tuning_.metric = tuned_for;
   chains_.tune(tuning_);
+
   if (chains_.uses_gradient())
     tuning_.leapfrogs = probe_length(chains_, centres(chains_.points().positions()), jump_acceptance);
+  // A jump costs one gradient, so where trajectories are long, jumps that work get a share of the effort.
+  const double mean_length = std::lerp(tuning_.leapfrogs, std::max(tuning_.leapfrogs, tuning_.long_leapfrogs),
+                                       1.0 / moves_per_long_move);
+  tuning_.jumps_per_iteration =
+      chains_.uses_gradient() && jump_acceptance > 0.03 ? std::lround(std::max(1.0, 0.6 * mean_length)) : 1;
   return true;
 }
 

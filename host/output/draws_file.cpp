@@ -78,7 +78,8 @@ void write_observations(int file, const Target& target, const Posterior& posteri
   const Schedule& schedule = target.schedule();
   const Group observed(file, "observed_data");
   std::optional<Group> likelihood;
-  if (pointwise.log_likelihood.rows() == posterior.shape.size()) likelihood.emplace(file, "log_likelihood");
+  if (pointwise.log_likelihood.rows() == posterior.shape.size() && pointwise.log_likelihood.cols() > 0)
+    likelihood.emplace(file, "log_likelihood");
   const std::vector<int> draws =
       likelihood ? likelihood->chain_and_draw(posterior.shape) : std::vector<int>{};
   Index first = 0;

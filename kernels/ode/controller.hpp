@@ -15,6 +15,7 @@ class Controller {
   Real h{};
   Real status{};
   Real steps{};
+  Real budget{};
 
   /// `span` is the time to cover; `y` and `slope` are the values at the start.
   SHOAL_INLINE Controller(const Model& model, const SolverSettings& settings, Real span, const Real* y,
@@ -90,7 +91,7 @@ class Controller {
     for (int i = 0; i < states; ++i) scale_[i] = larger(abs(y[i]), scale_[i]);
 
     const Mask unfinished = running & !(accepted & (t >= span_));
-    status = select(unfinished & (steps >= settings_.step_budget), code(too_many_steps), status);
+    status = select(unfinished & (steps >= budget), code(too_many_steps), status);
     status = select(unfinished & !(h > 4e-16 * t + 1e-30 * span_), code(step_underflow), status);
   }
 
