@@ -67,7 +67,7 @@ void add_sampling(CLI::App& command, Arguments& arguments) {
   command.add_option("--method", arguments.method, "The sampler")
       ->check(CLI::IsMember({"hmc", "nuts", "mh"}))
       ->capture_default_str();
-  command.add_option("--chains", options.chains, "Chains (default: 256 on a CPU, up to 16384 on a GPU)");
+  command.add_option("--chains", options.chains, "Chains (default: 256 on a CPU, up to 32768 on a GPU)");
   CLI::Option* ess =
       command.add_option("--ess", options.ess, "The least effective sample size, over all chains")
           ->capture_default_str();

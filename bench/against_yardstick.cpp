@@ -35,9 +35,9 @@ void compare() {
   const Matrix by_column = points.transpose();
 
   Matrix theirs(9, count);
-  double yardstick = INFINITY;
-  double gradient = INFINITY;
-  double sampling = INFINITY;
+  double yardstick = HUGE_VAL;
+  double gradient = HUGE_VAL;
+  double sampling = HUGE_VAL;
   for (kernel::Word repeat = 1; repeat <= 30; ++repeat) {
     yardstick = std::min(yardstick, run_yardstick(by_column.data(), count, theirs.data()) / count);
     const Stopwatch stopwatch;

@@ -23,7 +23,7 @@ void fit(benchmark::State& state, Backend* backend) {
     if (!posterior.problems.empty()) state.SkipWithError(posterior.problems.front().c_str());
     sampling.gradients += posterior.sampling.gradients;
     sampling.seconds += posterior.sampling.seconds;
-    double least = INFINITY;
+    double least = HUGE_VAL;
     for (const VariableSummary& row : posterior.summary)
       least = std::min({least, row.ess_bulk, row.ess_tail});
     ess += least;

@@ -22,7 +22,7 @@ namespace shoal {
 namespace {
 
 constexpr Index cpu_chains = 256;
-constexpr Index gpu_chains = 16384;
+constexpr Index gpu_chains = 32768;
 constexpr double most_saved_values = 2e8;
 
 void check_options(const SampleOptions& options, const Model& model) {

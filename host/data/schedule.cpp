@@ -102,14 +102,23 @@ class Binder {
 
   std::vector<double> matches(const Column& column, const std::string& text) const {
     const std::size_t number = find(column.name);
-    std::vector<double> values(table_.rows());
-    for (std::size_t row = 0; row < values.size(); ++row) {
-      const std::string_view cell = table_.cell(row, number);
-      if (cell != text && cell.size() == text.size() && folded(cell) == folded(text))
+    const auto match = [&](std::size_t row, std::string_view cell) -> double {
+      if (!composed(cell))
+        table_.fail(
+            row, fmt::format("column '{}' is not UTF-8 text; save the file as CSV UTF-8", column.name.text));
+      if (composed(cell) == composed(text)) return 1;
+      if (folded(cell) == folded(text))
         table_.fail(row,
                     fmt::format("column '{}' has '{}', which differs only in case from the model's \"{}\"",
                                 column.name.text, cell, text));
-      values[row] = cell == text ? 1 : Table::is_missing(cell) ? NAN : 0;
+      return Table::is_missing(cell) ? NAN : 0;
+    };
+    std::map<std::string_view, double> seen;
+    std::vector<double> values(table_.rows());
+    for (std::size_t row = 0; row < values.size(); ++row) {
+      const auto [entry, is_new] = seen.try_emplace(table_.cell(row, number));
+      if (is_new) entry->second = match(row, entry->first);
+      values[row] = entry->second;
     }
     return values;
   }

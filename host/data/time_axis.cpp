@@ -33,8 +33,8 @@ Times read_times(const Model& model, const Table& table, std::size_t column) {
   const bool has_dates =
       axis.kind == TimeAxis::date || parse_date(sample) || sample.find('/') != std::string_view::npos;
   Times times{has_dates ? read_dates(table, column) : table.numbers(column), axis.start};
-  double earliest = INFINITY;
-  double latest = -INFINITY;
+  double earliest = HUGE_VAL;
+  double latest = -HUGE_VAL;
   for (const double time : times.values) {
     earliest = std::fmin(earliest, time);
     latest = std::fmax(latest, time);

@@ -9,7 +9,7 @@ namespace shoal {
 
 struct SmoothedWeights {
   Eigen::VectorXd log_weights;  ///< Not normalised.
-  double pareto_k = INFINITY;
+  double pareto_k = HUGE_VAL;
 };
 
 SmoothedWeights pareto_smooth(const Eigen::VectorXd& log_weights);

@@ -67,7 +67,7 @@ void Bfgs::begin_search() {
   }
   step_ = std::min(1.0, reach_ / direction_.cwiseQuotient(scales_).lpNorm<Eigen::Infinity>());
   too_short_ = 0;
-  too_long_ = INFINITY;
+  too_long_ = HUGE_VAL;
   trials_ = 0;
 }
 

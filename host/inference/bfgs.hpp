@@ -29,14 +29,14 @@ class Bfgs {
   void begin_search();
 
   Vector position_;
-  double value_ = -INFINITY;
+  double value_ = -HUGE_VAL;
   Vector gradient_;
   Vector scales_;
   Matrix covariance_;  ///< The estimate of the inverse of minus the Hessian.
   Vector direction_;
   double step_ = 0;
   double too_short_ = 0;
-  double too_long_ = INFINITY;
+  double too_long_ = HUGE_VAL;
   double reach_ = 0.5;  ///< The longest first trial, in units of `scales`.
   double tolerance_;
   int evaluations_left_;

@@ -18,7 +18,7 @@ Matrix second_moment(const Matrix& points) {
 /// The rows without the largest 5%: one chain on a cliff must not shrink everyone's steps.
 std::vector<Index> tame_rows(const Matrix& gradients) {
   const Vector norms = gradients.rowwise().squaredNorm();
-  const double limit = quantile(norms.array().isNaN().select(INFINITY, norms), 0.95);
+  const double limit = quantile(norms.array().isNaN().select(HUGE_VAL, norms), 0.95);
   std::vector<Index> rows;
   for (Index k = 0; k < norms.size(); ++k)
     if (norms[k] <= limit) rows.push_back(k);

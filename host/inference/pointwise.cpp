@@ -9,6 +9,7 @@ namespace {
 
 constexpr Index most_values = 25'000'000;
 constexpr Index values_at_once = 1'000'000;
+constexpr Index always_kept = 64;  // observed values, however many draws a GPU makes
 constexpr Index fewest_loo_draws = 400;
 constexpr Index most_band_draws = 4096;
 
@@ -55,10 +56,11 @@ Pointwise compute_pointwise(Target& target, const Posterior& posterior) {
   }
 
   const Index per_draw = output(schedule.rows(), 0);
-  if (per_draw * fewest_loo_draws > most_values) likelihood_columns.clear();
+  const Index affordable =
+      std::ssize(likelihood_columns) <= always_kept ? posterior.shape.size() : most_values / per_draw;
+  if (affordable < std::min(fewest_loo_draws, posterior.shape.size())) likelihood_columns.clear();
   if (likelihood_columns.empty() && band_columns.empty()) return result;
-  const std::vector<Index> draws =
-      spread_indices(posterior.shape.size(), std::max<Index>(64, most_values / per_draw));
+  const std::vector<Index> draws = spread_indices(posterior.shape.size(), std::max<Index>(64, affordable));
   const Index count = std::ssize(draws);
   const Index band_stride = round_up(count, most_band_draws) / most_band_draws;
   const Index piece = round_up(std::max<Index>(1, values_at_once / per_draw), 8 * band_stride);

@@ -166,7 +166,7 @@ void Scouts::search(const Matrix& starts, bool grow_span) {
 /// Two summits are one peak if they are close, or if no valley lies on the line between them.
 bool Scouts::joins_known_peak(const Summit& summit) {
   std::size_t nearest = 0;
-  double least = INFINITY;
+  double least = HUGE_VAL;
   for (std::size_t k = 0; k < peaks_.size(); ++k) {
     const double distance = unfolded_[k].distances(summit.position.transpose())[0];
     if (!(distance < least) || summit.value > peaks_[k].log_density + 0.5) continue;
@@ -222,7 +222,7 @@ void Scouts::add_peak(const Summit& summit) {
     peak.shape.mean[i] = f.position;
     peak.shape.factor.row(i) *= f.slope;
   }
-  if (is_far_down || !std::isfinite(peak.shape.log_determinant())) peak.log_mass = -INFINITY;
+  if (is_far_down || !std::isfinite(peak.shape.log_determinant())) peak.log_mass = -HUGE_VAL;
   peaks_.push_back(peak);
 }
 

@@ -49,7 +49,7 @@ class Scouts {
   std::vector<Peak> peaks_;
   std::vector<Component> unfolded_;  ///< Each peak's shape in the scouts' own coordinates.
   int launched_ = 0;
-  double highest_unconverged_ = -INFINITY;
+  double highest_unconverged_ = -HUGE_VAL;
 };
 
 }  // namespace shoal

@@ -25,7 +25,7 @@ struct Points {
   bool is_valid(Index k) const { return status(k) == kernel::ok; }
   /// -infinity where the evaluation failed.
   double log_density(Index k) const {
-    return is_valid(k) ? log_likelihoods()[k] + log_priors()[k] : -INFINITY;
+    return is_valid(k) ? log_likelihoods()[k] + log_priors()[k] : -HUGE_VAL;
   }
   Vector gradient(Index k) const { return likelihood_gradients().row(k) + prior_gradients().row(k); }
   Points select(const std::vector<Index>& rows) const { return {cells(rows, Eigen::all)}; }

@@ -11,7 +11,7 @@ constexpr double rhat_limit = 1.01;
 constexpr double least_ess_per_chain = 16;
 
 struct Verdict {
-  double ess = INFINITY;  ///< The least bulk or tail ESS.
+  double ess = HUGE_VAL;  ///< The least bulk or tail ESS.
   double needed_ess = 0;
   double rhat = 1;
   std::string slowest;

@@ -23,7 +23,7 @@ Expr denoised(Expr x) { return choose(less(x, 0), choose(less(x, -solver_noise),
 /// (x - location) / scale, with the reciprocal apart so that it can be hoisted.
 Expr standard(Expr x, Expr location, Expr scale) { return (x - location) * (1 / scale); }
 Expr mirrored(Expr z, bool upper) { return upper ? -z : z; }
-Expr within(Expr x, Args a, Expr inside) { return choose(less(x, a[0]) + less(a[1], x), -INFINITY, inside); }
+Expr within(Expr x, Args a, Expr inside) { return choose(less(x, a[0]) + less(a[1], x), -HUGE_VAL, inside); }
 
 Expr normal_density(Expr x, Args a) {
   return -0.5 * square(standard(x, a[0], a[1])) - (log(a[1]) + half_log_two_pi);
@@ -195,7 +195,7 @@ std::vector<Distribution> count_families() {
        [](Expr x, Args a) {
          const Expr failures = a[0] - x;
          const Expr ways = log_factorial(a[0]) - log_factorial(x) - log_factorial(failures);
-         return choose(less(failures, 0), -INFINITY, ways + trials_density(x, failures, a[1]));
+         return choose(less(failures, 0), -HUGE_VAL, ways + trials_density(x, failures, a[1]));
        }},
       {"bernoulli",
        {{"p", probability}},

@@ -20,7 +20,7 @@ struct End {
 /// The tighter of the prior's own end and the written one.
 End tighter(Expr own, Expr written, bool upper) {
   const double sign = upper ? 1 : -1;
-  if (!written || written->known == sign * INFINITY || written == own) return {own};
+  if (!written || written->known == sign * HUGE_VAL || written == own) return {own};
   if (!own) return {written, true};
   if (!own->known || !written->known) return {node(upper ? Op::min : Op::max, written, own), true};
   return sign * *written->known < sign * *own->known ? End{written, true} : End{own};
@@ -88,8 +88,8 @@ Parameter make_parameter(const Source& source, const syntax::Prior& written, con
   const auto [own_lower, own_upper] = support_of(prior, graph);
   const End lower = tighter(own_lower, bounds.empty() ? Expr{} : bounds[0], false);
   const End upper = tighter(own_upper, bounds.empty() ? Expr{} : bounds[1], true);
-  const std::optional<double> from = lower.at ? lower.at->known : -INFINITY;
-  const std::optional<double> to = upper.at ? upper.at->known : INFINITY;
+  const std::optional<double> from = lower.at ? lower.at->known : -HUGE_VAL;
+  const std::optional<double> to = upper.at ? upper.at->known : HUGE_VAL;
   if (from && to && !(*from < *to))
     source.fail(written.place, fmt::format("'{}' has no room: it must be above {} and below {}",
                                            written.name.text, *from, *to));
@@ -105,8 +105,8 @@ Parameter make_parameter(const Source& source, const syntax::Prior& written, con
   const bool is_proper = !prior.family->is_flat();
   Expr density = prior.log_density(x) + choose(natural, 0.0, transform.log_jacobian);
   if (is_proper && (lower.truncates || upper.truncates)) density = density - log_mass(prior, lower, upper);
-  if (lower.at) density = choose(less(x, lower.at), -INFINITY, density);
-  if (upper.at) density = choose(less(upper.at, x), -INFINITY, density);
+  if (lower.at) density = choose(less(x, lower.at), -HUGE_VAL, density);
+  if (upper.at) density = choose(less(upper.at, x), -HUGE_VAL, density);
   parameter.log_prior = density;
   parameter.mass_below =
       is_proper && lower.truncates ? exp(prior.log_tail(lower.at, false)) : graph.literal(0);

@@ -151,7 +151,7 @@ Expr Resolver::name(const Name& name, Scope scope) {
   if (const auto argument = arguments_.find(name.text); argument != arguments_.end()) return argument->second;
   if (name.text == "t") return graph_.leaf(Op::setting, start_time) + graph_.leaf(Op::time);
   if (name.text == "pi") return graph_.literal(std::numbers::pi);
-  if (name.text == "inf") return graph_.literal(INFINITY);
+  if (name.text == "inf") return graph_.literal(HUGE_VAL);
   if (scope == Scope::model) return value_of(name);
 
   const Symbol* symbol = find(name.text);

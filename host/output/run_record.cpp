@@ -91,7 +91,7 @@ SavedRun from_record(const Json& record) {
   if (record.contains("elpd_loo")) {
     run.loo =
         Loo{{number(record.at("elpd_loo")), number(record.at("elpd_loo_se"))}, number(record.at("p_loo"))};
-    for (const Json& k : record.at("pareto_k")) run.loo->pareto_k.push_back(number(k, INFINITY));
+    for (const Json& k : record.at("pareto_k")) run.loo->pareto_k.push_back(number(k, HUGE_VAL));
   }
   return {run, record.at("observed_values")};
 }

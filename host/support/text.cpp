@@ -34,6 +34,12 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+std::optional<std::string> mapped(decltype(&utf8proc_NFC) map, const std::string& text) {
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> result(
+      map(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), std::free);
+  return result ? std::optional<std::string>(reinterpret_cast<const char*>(result.get())) : std::nullopt;
+}
+
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
@@ -47,11 +53,11 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
+std::optional<std::string> composed(std::string_view text) { return mapped(utf8proc_NFC, std::string(text)); }
+
 std::string folded(std::string_view name) {
   const std::string bare(trimmed(name));
-  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> result(
-      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(bare.c_str())), std::free);
-  return result ? reinterpret_cast<const char*>(result.get()) : bare;
+  return mapped(utf8proc_NFKC_Casefold, bare).value_or(bare);
 }
 
 std::string suggestion(std::string_view name, const std::vector<std::string>& candidates) {

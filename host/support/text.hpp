@@ -10,6 +10,10 @@ namespace shoal {
 
 std::string_view trimmed(std::string_view text);
 
+/// Text with its accents composed (NFC), as one keyboard types what another saves apart. Empty if it is not
+/// UTF-8.
+std::optional<std::string> composed(std::string_view text);
+
 /// The form in which two names are equal but for case, surrounding spaces and Unicode composition.
 std::string folded(std::string_view name);
 

@@ -101,6 +101,15 @@ TEST(Data, ConditionsTextAndInputsOfTheBranchNotTaken) {
   EXPECT_NEAR(problem.at({0}).likelihood_gradients()(0, 0), std::log(2) + 10 * std::log(3), 1e-13);
 }
 
+TEST(Data, TextMatchesHoweverItsAccentsAreSavedOrIsRefused) {
+  const std::string model = "m ~ flat()\nobserve y ~ normal(m, 1) if site == \"caf\u00e9\"";
+  EXPECT_EQ(schedule_of(model, "y,site\n1,cafe\u0301\n2,caf\u00e9\n3,cafe\n").observations(), 2);
+  EXPECT_THAT(input_error([&] { schedule_of(model, "y,site\n1,caf\xe9\n"); }),
+              HasSubstr("d.csv:2: column 'site' is not UTF-8"));
+  EXPECT_THAT(input_error([&] { schedule_of(model, "y,site\n1,Caf\u00e9\n"); }),
+              HasSubstr("differs only in case"));
+}
+
 TEST(Data, AColumnMayFeedTheEquationsIfItIsConstant) {
   const std::string model = "data d\nk ~ flat()\nx(0) = d\nx' = -k * d\nobserve x ~ normal(x, 1)";
   EXPECT_NEAR(Problem(model, "time,x,d\n1,0,3\n2,0,3\n").at({0}).likelihood_gradients()(0, 0), 27, 1e-12);
