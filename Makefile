@@ -2,6 +2,7 @@
 SHELL := /bin/bash
 PYTHON := build/venv/bin/python
 YARDSTICK ?=
+OPTIONS := $(if $(YARDSTICK),-DSHOAL_YARDSTICK=$(abspath $(YARDSTICK)))
 
 .PHONY: all demo test lint sanitize bench hard gpu-check packages configure clean
 
@@ -12,7 +13,7 @@ packages:
 	@cmake/install-packages
 
 configure: packages
-	cmake --preset release $(if $(YARDSTICK),-DSHOAL_YARDSTICK=$(abspath $(YARDSTICK)))
+	cmake --preset release $(OPTIONS)
 
 build/venv/ready: requirements-dev.txt | packages
 	python3 -m venv build/venv
@@ -27,13 +28,15 @@ test: configure build/venv/ready
 	ctest --preset release --parallel $$(nproc)
 	$(PYTHON) -m pytest
 
-lint: configure build/venv/ready
+lint: build/venv/ready
 	@cmake/install-packages clang-format clang-tidy
 	git ls-files '*.cpp' '*.hpp' '*.cu' | xargs clang-format --dry-run --Werror
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
-	set -o pipefail; run-clang-tidy -p build -quiet -j $$(nproc) '^$(CURDIR)/(apps|bench|host|tests)/.*\.cpp$$' 2>&1 \
+	cmake --preset lint $(OPTIONS)
+	cmake --build build-lint --target host/kernel_headers.cpp
+	set -o pipefail; run-clang-tidy -p build-lint -quiet -j $$(nproc) '\.(cpp|cxx)$$' 2>&1 \
 	  | sed -E '/^(\S*clang-tidy\S* |[0-9]+ warnings? generated)/d'
 
 sanitize: packages
@@ -54,4 +57,4 @@ gpu-check: configure
 	tests/gpu_check/pack build
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-lint build-sanitize

@@ -63,13 +63,16 @@ void print(const Description& description) {
              description.states.empty() ? "none" : fmt::to_string(fmt::join(description.states, ", ")));
   if (!description.reports.empty()) fmt::print("Reports: {}\n", fmt::join(description.reports, ", "));
   if (description.start_time) fmt::print("Start time: {}\n", *description.start_time);
-  if (description.rows) fmt::print("Rows: {}, in 1 series, with no doses\n", *description.rows);
+  if (description.rows)
+    fmt::print("Rows: {}{}\n", *description.rows,
+               description.states.empty() ? "" : ", in 1 series, with no doses");
   fmt::print("Observations:\n");
   for (const auto& observation : description.observations)
     fmt::print("  {} ~ {}{}\n", observation.name, observation.distribution,
                description.rows
                    ? fmt::format(": {} observed, {} missing", observation.count, observation.missing)
                    : "");
+  for (const std::string& note : description.notes) fmt::print("{}\n", note);
   if (const auto& evaluation = description.evaluation) {
     fmt::print("Log-likelihood: {}\nLog prior: {}\nGradient of the log-likelihood:\n",
                figure(evaluation->log_likelihood, 10), figure(evaluation->log_prior, 10));

@@ -55,6 +55,7 @@ Description check(const Input& model_text, const std::optional<Input>& data, con
     description.observations.push_back({model.observations[k].name,
                                         std::string(model.source.at(model.observations[k].place)),
                                         schedule.scored[k].count, schedule.scored[k].missing});
+  description.notes = schedule.notes;
   if (model.uses_time() && (data || model.time.kind != TimeAxis::first))
     description.start_time = schedule.start();
   if (description.unset.empty() && (data || model.observations.empty()))
@@ -64,7 +65,10 @@ Description check(const Input& model_text, const std::optional<Input>& data, con
 
 std::string to_json(const Description& description) {
   using Json = nlohmann::ordered_json;
-  Json json{{"parameters", Json::array()}, {"states", description.states}, {"reports", description.reports}};
+  Json json{{"parameters", Json::array()},
+            {"states", description.states},
+            {"reports", description.reports},
+            {"notes", description.notes}};
   for (const auto& parameter : description.parameters) json["parameters"].push_back(parameter.name);
   if (description.start_time) json["start_time"] = *description.start_time;
   if (description.rows) {

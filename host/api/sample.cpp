@@ -72,6 +72,9 @@ Index default_chains(const Backend& backend, Index segments) {
   return backend.name() == "cpu" ? cpu_chains : std::max(cpu_chains, round_up(gpu_chains / segments, 64));
 }
 
+/// Warm-up raises the budget only as far as solves need it.
+bool seems_stiff(const Target& target) { return target.solver.step_budget >= 50000; }
+
 const char* method_name(Method method) {
   return method == Method::hmc ? "hmc" : method == Method::nuts ? "nuts" : "mh";
 }
@@ -120,6 +123,10 @@ Run sample(const Input& model_text, const Input& data, const std::filesystem::pa
   const int compiled = (target.was_compiled() ? 1 : 0) + (kernels.module->was_compiled ? 1 : 0);
   const double compile_seconds = compiled > 0 ? compiling.seconds() : 0;
 
+  if (options.progress)
+    settings.progress = [&](const std::string& stage, double share) {
+      options.progress(seems_stiff(target) ? stage + " (slowly: the equations seem stiff)" : stage, share);
+    };
   target.solver = solver;
   const Posterior posterior = sample_posterior(target, kernels, settings);
   settings.progress("saving", 0);
@@ -135,6 +142,12 @@ Run sample(const Input& model_text, const Input& data, const std::filesystem::pa
           .seed = settings.seed,
           .chains = posterior.shape.chains,
           .draws = posterior.shape.draws};
+  run.notes.insert(run.notes.end(), schedule.notes.begin(), schedule.notes.end());
+  for (const auto& [name, value] : options.set)
+    run.notes.push_back(fmt::format("{} was set to {}.", name, value));
+  if (seems_stiff(target))
+    run.notes.emplace_back(
+        "Some solves took thousands of steps. The equations may be stiff, which makes the one solver slow.");
   add_loo(run, pointwise, posterior.shape);
 
   write_run_folder(folder, [&](const std::filesystem::path& fresh) {

@@ -46,6 +46,7 @@ class Binder {
     schedule_.lines = table_.lines();
     schedule_.table_rows.resize(table_.rows());
     std::iota(schedule_.table_rows.begin(), schedule_.table_rows.end(), 0);
+    note_pooled_subjects();
     read_columns();
     for (std::size_t k = 0; k < model_.observations.size(); ++k)
       schedule_.scored[k] = score(model_.observations[k]);
@@ -80,6 +81,20 @@ class Binder {
           "{}: the model ignores the column 'amt', so its doses would be lost; dose records are not "
           "supported yet",
           table_.name()));
+  }
+
+  void note_pooled_subjects() {
+    for (std::size_t column = 0; column < table_.header().size() && !model_.states.empty(); ++column) {
+      const std::string name = folded(table_.header()[column]);
+      if ((name != "id" && name != "subject") || std::ranges::count(wanted_columns(model_), name, folded) > 0)
+        continue;
+      if (std::ranges::any_of(schedule_.table_rows, [&](std::size_t row) {
+            return table_.cell(row, column) != table_.cell(0, column);
+          }))
+        schedule_.notes.push_back(
+            fmt::format("The model does not use column '{}', so all rows share one trajectory.",
+                        table_.header()[column]));
+    }
   }
 
   void read_columns() {
@@ -119,6 +134,14 @@ class Binder {
       const auto [entry, is_new] = seen.try_emplace(table_.cell(row, number));
       if (is_new) entry->second = match(row, entry->first);
       values[row] = entry->second;
+    }
+    if (!seen.empty() && std::ranges::count(values, 1) == 0) {
+      std::vector<std::string_view> cells;
+      for (auto entry = seen.begin(); entry != seen.end() && cells.size() < 10; ++entry)
+        cells.push_back(entry->first);
+      throw InputError(
+          fmt::format("{}: no row has \"{}\" in column '{}', which {} compares with it; the column has: {}",
+                      table_.name(), text, column.name.text, model_.source.name, fmt::join(cells, ", ")));
     }
     return values;
   }
@@ -285,6 +308,10 @@ Schedule empty_schedule(const Model& model) {
   Schedule schedule;
   schedule.columns.resize(model.columns.size());
   schedule.scored.resize(model.observations.size());
+  if (!model.observations.empty())
+    for (const std::string& name : model.unobserved_parameters())
+      schedule.notes.push_back(
+          fmt::format("No observation depends on '{}', so its posterior is its prior.", name));
   schedule.settings.assign(first_column_setting + model.columns.size(), 0);
   schedule.settings[start_time] = model.time.kind == TimeAxis::number ? model.time.start : 0;
   return schedule;

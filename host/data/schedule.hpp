@@ -21,6 +21,7 @@ struct Schedule {
   std::vector<std::vector<double>> columns;
   std::vector<Scored> scored;  ///< For each observation.
   std::vector<double> settings;
+  std::vector<std::string> notes;  ///< What is allowed, but may not be meant.
 
   std::size_t rows() const { return table_rows.size(); }
   double start() const { return settings[start_time]; }

@@ -73,6 +73,11 @@ struct Header {
 bool is_comment(std::string_view line) { return line.starts_with('#') && !line.starts_with("#N/A"); }
 bool holds_data(std::string_view line) { return !is_comment(line) && !trimmed(line).empty(); }
 
+bool could_mark_thousands(std::string_view number, std::size_t mark) {
+  const std::size_t first = number.find_first_not_of("+-");
+  return number.size() == mark + 4 && mark > first && mark <= first + 3 && number[first] != '0';
+}
+
 Record cells_of(std::string_view line, char delimiter) {
   Splitter splitter(delimiter);
   return splitter.add(line) ? splitter.cells : Record{};
@@ -122,17 +127,34 @@ Table::Table(std::string name, std::string_view text, const std::vector<std::str
   header_ = header.names;
   delimiter_ = header.delimiter;
 
+  const bool first_is_wanted = std::ranges::count(wanted, folded(header_[0]), folded) > 0;
   Splitter splitter(delimiter_);
   std::size_t record_line = 0;  // 0 between records
   for (std::size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = take_line(text);
     if (record_line == 0) {
-      if (std::cmp_less_equal(number, header.line) || !holds_data(line)) continue;
+      if (std::cmp_less_equal(number, header.line)) continue;
+      if (is_comment(line) && !first_is_wanted) check_comment(line, number);
+      if (!holds_data(line)) continue;
+      // R's write.table begins each row with a quoted name, and gives those no heading.
+      if (rows() == 0 && line.starts_with("\"1\"") && cells_of(line, delimiter_).size() == header_.size() + 1)
+        header_.emplace(header_.begin());
       record_line = number;
     }
     if (splitter.add(line)) add_record(splitter.cells, std::exchange(record_line, 0));
   }
   if (record_line != 0) throw InputError(fmt::format("{}:{}: a quote is never closed", name_, record_line));
+}
+
+/// Where the first column is only a label, "#3" could be one, and dropping the row would lose data.
+void Table::check_comment(std::string_view line, std::size_t number) const {
+  const Record cells = cells_of(line, delimiter_);
+  if (cells.size() == header_.size() && !line.starts_with("# ") &&
+      std::ranges::any_of(cells, [](const std::string& cell) { return parse_number(cell).has_value(); }))
+    throw InputError(
+        fmt::format("{}:{}: this could be a comment or a row labelled '{}'; put a space after the # to leave "
+                    "it out, or quote the label to keep it",
+                    name_, number, cells[0]));
 }
 
 void Table::add_record(const Record& cells, std::size_t line) {
@@ -183,7 +205,7 @@ bool Table::has_decimal_commas(std::size_t column) const {
     has_point |= text != "." && text.find('.') != std::string_view::npos;
     if (comma == std::string_view::npos) continue;
     comma_row = comma_row.value_or(row);
-    is_certain |= text.size() != comma + 4 || text.starts_with('0');
+    is_certain |= !could_mark_thousands(text, comma);
   }
   if (comma_row && (has_point || !is_certain))
     fail(*comma_row,
@@ -193,7 +215,32 @@ bool Table::has_decimal_commas(std::size_t column) const {
   return comma_row.has_value();
 }
 
+/// Where commas mark decimals, as they do beside semicolons, a point marks thousands.
+void Table::refuse_thousands_points(std::size_t column) const {
+  if (delimiter_ == ',') return;
+  std::optional<std::size_t> point_row;
+  bool has_whole_number = false;
+  for (std::size_t row = 0; row < rows(); ++row) {
+    const std::string_view text = cell(row, column);
+    if (is_missing(text)) continue;
+    const std::size_t point = text.find('.');
+    has_whole_number |= point == std::string_view::npos;
+    if (point == std::string_view::npos) continue;
+    if (!could_mark_thousands(text, point)) return;
+    point_row = point_row.value_or(row);
+  }
+  const auto is_decimal_comma = [](char before, char mark) {
+    return std::isdigit(static_cast<unsigned char>(before)) != 0 && mark == ',';
+  };
+  if (point_row && ((delimiter_ == ';' && has_whole_number) ||
+                    std::ranges::adjacent_find(cells_, is_decimal_comma) != cells_.end()))
+    fail(*point_row, fmt::format("column '{}' has '{}', whose point could mark decimals or thousands; save "
+                                 "it without thousands marks",
+                                 header_[column], cell(*point_row, column)));
+}
+
 std::vector<double> Table::numbers(std::size_t column) const {
+  refuse_thousands_points(column);
   const bool decimal_commas = has_decimal_commas(column);
   std::vector<double> values(rows(), NAN);
   std::string text;

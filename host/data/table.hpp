@@ -32,6 +32,8 @@ class Table {
  private:
   void add_record(const std::vector<std::string>& cells, std::size_t line);
   bool has_decimal_commas(std::size_t column) const;
+  void refuse_thousands_points(std::size_t column) const;
+  void check_comment(std::string_view line, std::size_t number) const;
 
   std::string name_;
   char delimiter_ = ',';

@@ -14,7 +14,8 @@ std::vector<double> read_dates(const Table& table, std::size_t column) {
     if (Table::is_missing(cell)) continue;
     const std::optional<double> date = parse_date(cell);
     if (!date)
-      table.fail(row, fmt::format("column '{}' has '{}', which is not a date of the form 1978-01-21",
+      table.fail(row, fmt::format("column '{}' has '{}', which is not a date of the form 1978-01-21 or "
+                                  "1978-01-21 13:30, with no time zone but UTC",
                                   table.header()[column], cell));
     days[row] = *date;
   }
@@ -30,8 +31,8 @@ Times read_times(const Model& model, const Table& table, std::size_t column) {
   if (first == table.rows()) return {std::vector<double>(table.rows(), NAN), axis.start};
 
   const std::string_view sample = table.cell(first, column);
-  const bool has_dates =
-      axis.kind == TimeAxis::date || parse_date(sample) || sample.find('/') != std::string_view::npos;
+  const bool has_dates = axis.kind == TimeAxis::date || parse_date(sample.substr(0, 10)) ||
+                         sample.find('/') != std::string_view::npos;
   Times times{has_dates ? read_dates(table, column) : table.numbers(column), axis.start};
   double earliest = HUGE_VAL;
   double latest = -HUGE_VAL;

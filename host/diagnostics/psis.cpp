@@ -5,12 +5,12 @@
 #include <numeric>
 
 #include "host/diagnostics/statistics.hpp"
+#include "host/diagnostics/summary.hpp"
 
 namespace shoal {
 namespace {
 
 using Eigen::ArrayXd;
-using Eigen::Index;
 using Eigen::VectorXd;
 
 struct Pareto {

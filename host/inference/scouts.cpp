@@ -63,7 +63,8 @@ struct Scouts::Summit {
   Matrix covariance;
 };
 
-Scouts::Scouts(Target& target, const Matrix& prior) : target_(target), scales_(prior.cols()) {
+Scouts::Scouts(Target& target, const Matrix& prior, Progress progress)
+    : target_(target), progress_(std::move(progress)), scales_(prior.cols()) {
   const Matrix unfolded = unfold(target.model(), prior);
   for (Index i = 0; i < scales_.size(); ++i) {
     const double spread = 0.74 * (quantile(unfolded.col(i), 0.75) - quantile(unfolded.col(i), 0.25));
@@ -125,6 +126,8 @@ std::vector<Scouts::Summit> Scouts::climb(const Matrix& starts, Vector horizons)
   std::vector<int> exhaustions(starts.rows());
   double best = -HUGE_VAL;
   while (!active.empty()) {
+    if (progress_)
+      progress_("searching", 1 - static_cast<double>(active.size()) / static_cast<double>(runs.size()));
     std::ranges::stable_sort(active, {}, [&](Index k) { return budgets[k]; });
     Matrix trials(std::ssize(active), starts.cols());
     for (Index n = 0; n < trials.rows(); ++n) trials.row(n) = runs[active[n]].trial();

@@ -19,7 +19,7 @@ struct Peak {
 class Scouts {
  public:
   /// `prior` is a sample of positions, which sets the size of first steps.
-  Scouts(Target& target, const Matrix& prior);
+  Scouts(Target& target, const Matrix& prior, Progress progress = {});
 
   /// Climbs from each row of `starts`. With `grow_span`, every other scout fits the earliest data first and
   /// doubles the time span, which finds an oscillator's true frequency.
@@ -45,6 +45,7 @@ class Scouts {
   void add_peak(const Summit& summit);
 
   Target& target_;
+  Progress progress_;
   Vector scales_;
   std::vector<Peak> peaks_;
   std::vector<Component> unfolded_;  ///< Each peak's shape in the scouts' own coordinates.

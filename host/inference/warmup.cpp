@@ -66,7 +66,7 @@ Warmup::Warmup(Target& target, const SamplerKernels& kernels, Streams& streams, 
       streams_(streams),
       options_(std::move(options)),
       prior_(first_points(target, scouts_at_once, default_anchors(target.model()), options_.init, streams)),
-      scouts_(target, prior_.positions()),
+      scouts_(target, prior_.positions(), options_.progress),
       chains_(target, kernels, streams, repeated(prior_, options_.chains)) {
   tuning_.anchors = default_anchors(target.model());
   tuning_.moves = chains_.uses_gradient() ? 1 : std::min<Index>(2 + target.dimension(), 30);
@@ -90,7 +90,6 @@ bool Warmup::search_is_incomplete() const {
 void Warmup::search() {
   Matrix starts = prior_.positions();
   while (true) {
-    options_.progress("searching", scouts_.launched() / static_cast<double>(most_scouts));
     scouts_.search(starts, true);
     const std::vector<Peak> peaks = scouts_.peaks();
     const double budget = target_.solver.step_budget;

@@ -137,6 +137,10 @@ class Parser {
   }
 
   void named_statement() {
+    if (binary_precedence(peek()) != none)
+      source_.fail(peek().place,
+                   "a line cannot begin with an operator; to continue a line, end it with the operator");
+    if (peek(1).is("<") && peek(2).is("-")) source_.fail(peek(1).place, "write = to define a name");
     const Name first = new_name();
     if (peek().is(",") || peek().is("~")) return prior(first);
     int order = 0;

@@ -81,6 +81,22 @@ bool Model::uses_time() const {
          std::ranges::any_of(row_expressions(), [](Expr x) { return x.depends(graph::on_time); });
 }
 
+std::vector<std::string> Model::unobserved_parameters() const {
+  std::vector<Expr> roots = equation_expressions();
+  for (const Observation& observation : observations)
+    roots.insert(roots.end(), observation.law.arguments.begin(), observation.law.arguments.end());
+  for (const Parameter& parameter : parameters) {
+    roots.insert(roots.end(), parameter.prior.arguments.begin(), parameter.prior.arguments.end());
+    for (const Expr bound : {parameter.lower, parameter.upper})
+      if (bound) roots.push_back(bound);
+  }
+  const std::vector<Expr> used = reachable(roots);
+  std::vector<std::string> names;
+  for (const Parameter& parameter : parameters)
+    if (!std::ranges::binary_search(used, parameter.value)) names.push_back(parameter.name.text);
+  return names;
+}
+
 Model build_model(Source source, const NamedValues& fixed) {
   Model model{std::move(source), std::make_unique<graph::Graph>()};
   const syntax::Model written = syntax::parse(model.source);

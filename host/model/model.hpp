@@ -101,6 +101,8 @@ struct Model {
   /// The expressions that define the solution.
   std::vector<Expr> equation_expressions() const;
   bool uses_time() const;
+  /// The parameters that appear in no equation, observation or other parameter's prior.
+  std::vector<std::string> unobserved_parameters() const;
 };
 
 /// `fixed` replaces constants and turns parameters into constants. Throws InputError.

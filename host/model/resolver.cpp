@@ -297,7 +297,8 @@ Expr Resolver::call(const Expression& call, Scope scope) {
     source_.fail(head.place, fmt::format("{} is a distribution, so it follows ~, not =", head.text));
   std::vector<std::string> names = builtin_function_names();
   for (const auto& entry : symbols_) names.push_back(entry.first);
-  source_.fail(head.place, fmt::format("unknown function '{}'{}", head.text, suggestion(head.text, names)));
+  source_.fail(head.place, fmt::format("unknown function '{}'{}", head.text,
+                                       suggestion(head.text == "ln" ? "log" : head.text, names)));
 }
 
 Expr Resolver::apply(const syntax::Definition& function, const std::vector<Expr>& arguments, Place use) {

@@ -88,6 +88,8 @@ std::optional<double> parse_number(std::string_view text) {
 
 std::optional<double> parse_date(std::string_view text) {
   if (text.size() < 8 || text[4] != '-') return std::nullopt;
+  for (const std::string_view utc : {"Z", "+00:00"})
+    if (text.ends_with(utc)) text.remove_suffix(utc.size());
   const std::string whole(text);
   for (const char* format :
        {"%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"}) {

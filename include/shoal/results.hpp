@@ -38,6 +38,7 @@ struct Description {
   std::optional<double> start_time;
   std::optional<Evaluation> evaluation;  ///< If there are data and every parameter is set.
   std::vector<std::string> unset;
+  std::vector<std::string> notes;
 };
 
 struct VariableSummary {

@@ -24,8 +24,9 @@ TEST(Tables, EachWayOfSavingGivesTheCleanFilesRows) {
         "Study of conc over time\n\n# time, conc and units\ntime,conc\n0.5,1.25\n# break\n\n2,0.001\n,\n\n",
         "# time,conc\n0.5,1.25\n2,0.001\n",
         "time,conc,note\n0.5,1.25,\"two\n\nlines, \"\"quoted\"\"\"\n2,0.001,café\n",
-        "time,conc,,\n0.5,1.25,,\n2,0.001\n", "time,conc\n2,0.001\n1,NA\n0.5,1.25\n",
-        "time,conc\n\"0,5\",\"1,25\"\n2,\"0,001\"\n"}) {
+        "\"time\" \"conc\"\n\"1\" 0.5 1.25\n\"2\" 2 0.001\n", "time;conc\n0.5;1.250\n2;0.001\n",
+        "time,conc\n0.5,1.25\n#1,7\n2,0.001\n", "time,conc,,\n0.5,1.25,,\n2,0.001\n",
+        "time,conc\n2,0.001\n1,NA\n0.5,1.25\n", "time,conc\n\"0,5\",\"1,25\"\n2,\"0,001\"\n"}) {
     const Schedule schedule = schedule_of(observed, data);
     EXPECT_THAT(schedule.elapsed, ElementsAre(0.5, 2)) << data;
     EXPECT_THAT(schedule.columns[0], ElementsAre(1.25, 0.001)) << data;
@@ -38,6 +39,8 @@ TEST(Tables, EachFaultNamesTheLineAndTheCause) {
            {"time,conc\n1,0\n", "d.csv:2: column 'conc' is 0, which lognormal (m.shoal:4) cannot produce"},
            {"time,conc\n1,\"1,234\"\n", "could mark decimals or thousands"},
            {"time;conc\n1;1.234\n2;1,5\n", "could mark decimals or thousands"},
+           {"time;conc\n0,5;250\n2;1.010\n", "d.csv:3: column 'conc' has '1.010', whose point could mark"},
+           {"sample,time,conc\na,1,2\n#3,2,3\n", "d.csv:3: this could be a comment or a row"},
            {"time,conc\n1,2,5\n", "d.csv:2: this row has 3 cells, but the header has 2"},
            {"time,conc\n1,\"2\n2,3\n", "d.csv:2: a quote is never closed"},
            {"time,conc\n1,inf\n", "not a number"},
@@ -108,6 +111,20 @@ TEST(Data, TextMatchesHoweverItsAccentsAreSavedOrIsRefused) {
               HasSubstr("d.csv:2: column 'site' is not UTF-8"));
   EXPECT_THAT(input_error([&] { schedule_of(model, "y,site\n1,Caf\u00e9\n"); }),
               HasSubstr("differs only in case"));
+}
+
+TEST(Data, TextThatNoRowHasIsRefused) {
+  EXPECT_THAT(input_error([] {
+                schedule_of("m ~ flat()\nobserve y ~ normal(m, 1) if arm != \"treatd\"",
+                            "y,arm\n1,treated\n2,none\n");
+              }),
+              HasSubstr("the column has: none, treated"));
+}
+
+TEST(Data, PooledSubjectsAndUnusedParametersAreNoted) {
+  EXPECT_THAT(
+      schedule_of(observed + "spare ~ normal(m, 1)\nm ~ flat()", "ID,time,conc\n1,1,1\n2,1,2\n").notes,
+      ElementsAre(HasSubstr("No observation depends on 'spare'"), HasSubstr("column 'ID'")));
 }
 
 TEST(Data, AColumnMayFeedTheEquationsIfItIsConstant) {
