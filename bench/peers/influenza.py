@@ -27,7 +27,9 @@ def cmdstan_posterior(folder: Path) -> Truth:
     (folder / "data.json").write_text(json.dumps({"day": day.tolist(), "in_bed": in_bed.tolist()}))
     options = "sample num_samples=10000 num_chains=4 init=0.5 random seed=1 data file=data.json"
     subprocess.run([program, *options.split()], cwd=folder, check=True, capture_output=True)
-    chains = [[line for line in path.read_text().splitlines() if line[0] != "#"] for path in folder.glob("*.csv")]
+    chains = [
+        [line for line in path.read_text().splitlines() if line[0] != "#"] for path in folder.glob("*.csv")
+    ]
     draws = np.concatenate([np.genfromtxt(lines, delimiter=",", names=True) for lines in chains])
     return from_draws({ours: draws[theirs] for ours, theirs in STAN_NAMES.items()})
 
@@ -40,7 +42,9 @@ def main() -> None:
     for name, marginal in truth.marginals.items():
         ours = [outcomes[0].summary[name][column] for column in ("sd", "q5", "q50", "q95")]
         print(name, "CmdStan", np.round([marginal.sd, *marginal.quantiles], 5), "Shoal", np.round(ours, 5))
-    print(f"Largest difference in a quantile over 20 seeds: {max(o.quantile_error() for o in outcomes):.2f} sd")
+    print(
+        f"Largest difference in a quantile over 20 seeds: {max(o.quantile_error() for o in outcomes):.2f} sd"
+    )
 
 
 if __name__ == "__main__":

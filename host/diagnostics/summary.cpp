@@ -81,6 +81,13 @@ VariableSummary summarize_one(const Values& x, std::span<const int> order, DrawS
   summary.ess_bulk = effective_size(bulk, shape);
   summary.ess_tail = std::fmin(effective_size((x.array() <= summary.q5).cast<double>().matrix(), shape),
                                effective_size((x.array() <= summary.q95).cast<double>().matrix(), shape));
+  for (const auto& [p, ess] :
+       {std::pair{0.05, summary.ess_tail}, {0.5, summary.ess_bulk}, {0.95, summary.ess_tail}}) {
+    // The quantile function's slope, over a window wide enough to be steady, times the error of p.
+    constexpr double window = 0.02;
+    const double slope = (at(p + window) - at(p - window)) / (2 * window);
+    summary.mcse_quantiles = std::fmax(summary.mcse_quantiles, slope * std::sqrt(p * (1 - p) / ess));
+  }
   summary.rhat = std::fmax(split_rhat(bulk, shape), nested_rhat(bulk, shape));
   if (!std::isfinite(summary.q50)) return summary;
 
@@ -126,19 +133,6 @@ std::vector<VariableSummary> summarize(Backend& backend, const Eigen::MatrixXd& 
       summaries[k] = summarize_one(values.col(k), std::span(order).subspan(k * shape.size(), shape.size()),
                                    shape, scores);
   return summaries;
-}
-
-double quantile_error(const VectorXd& values, const VariableSummary& summary) {
-  double worst = NAN;
-  for (const auto& [p, ess] :
-       {std::pair{0.05, summary.ess_tail}, {0.5, summary.ess_bulk}, {0.95, summary.ess_tail}}) {
-    // The quantile function's slope, over a window wide enough to be steady, times the error of p.
-    constexpr double window = 0.02;
-    if (ess > 0)
-      worst = std::fmax(worst, (quantile(values, p + window) - quantile(values, p - window)) / (2 * window) *
-                                   std::sqrt(p * (1 - p) / ess));
-  }
-  return worst / summary.sd;
 }
 
 }  // namespace shoal

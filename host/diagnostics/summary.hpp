@@ -31,7 +31,4 @@ double variance_of_mean(const Eigen::Ref<const Eigen::VectorXd>& values, DrawSha
 /// has a NaN has nothing.
 std::vector<VariableSummary> summarize(Backend& backend, const Eigen::MatrixXd& values, DrawShape shape);
 
-/// The largest Monte Carlo error of the three quantiles in `summary`, in sds. NaN where there is no ESS.
-double quantile_error(const Eigen::VectorXd& values, const VariableSummary& summary);
-
 }  // namespace shoal

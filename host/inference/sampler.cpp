@@ -20,8 +20,10 @@ namespace {
 constexpr Index fewest_warmup_chains = 256;
 constexpr double first_step_budget = 5000;
 constexpr int most_tries = 5;
+/// Enough that a posterior near to normal mostly passes its first check.
+constexpr double first_draws_per_ess = 2;
 /// A try that would need to be this many times longer is better spent on new tuning.
-constexpr double longest_extension = 6;
+constexpr double longest_extension = 4.5;
 /// The budget: evaluations for each effective draw that is asked for.
 constexpr double most_evaluations_per_ess = 2000;
 constexpr double least_ess_of_fixed_draws = 400;
@@ -106,7 +108,7 @@ class Sampler {
     for (Index chain = 0; chain < chains.size() && old > 0; ++chain)
       draws.middleRows(chain * (old + count), old) = posterior.draws.middleRows(chain * old, old);
     // Pieces keep the device's share of memory small and the progress bar moving.
-    const Index piece = std::max<Index>(24 / posterior.thinning, count / 16 + 1);
+    const Index piece = std::max<Index>(32 / posterior.thinning, count / 16 + 1);
     for (Index done = 0; done < count; done += piece) {
       options_.progress("sampling", static_cast<double>(old + done) / static_cast<double>(old + count));
       const Matrix saved = chains.sample(std::min(piece, count - done), posterior.thinning);
@@ -166,8 +168,8 @@ class Sampler {
   /// suits a normal leaves a skewed parameter's far quantile several times less certain.
   double length_for_quantiles(const Posterior& posterior) const {
     double worst = 0;
-    for (Index k = 0; k < posterior.variables.cols(); ++k)
-      worst = std::fmax(worst, quantile_error(posterior.variables.col(k), posterior.summary[k]));
+    for (const VariableSummary& summary : posterior.summary)
+      worst = std::fmax(worst, summary.mcse_quantiles / summary.sd);
     return std::pow(worst / largest_quantile_error, 2) * options_.ess;
   }
 
@@ -181,8 +183,8 @@ class Sampler {
     chains.tune(posterior.tuning);
 
     const DrawShape long_run{options_.chains, 1000};
-    const auto first =
-        static_cast<Index>(std::ceil(1.5 * needed_ess(long_run) / static_cast<double>(options_.chains)));
+    const auto first = static_cast<Index>(
+        std::ceil(first_draws_per_ess * needed_ess(long_run) / static_cast<double>(options_.chains)));
     extend(posterior, chains, options_.draws.value_or(first));
     Verdict verdict = assess(posterior);
     const double longest = (tries == most_tries ? 8 : 1) * longest_extension * static_cast<double>(first);

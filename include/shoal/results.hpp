@@ -51,7 +51,8 @@ struct VariableSummary {
   double q95 = NAN;
   double ess_bulk = NAN;
   double ess_tail = NAN;
-  double rhat = NAN;  ///< The larger of nested and rank-normalised split R-hat.
+  double rhat = NAN;            ///< The larger of nested and rank-normalised split R-hat.
+  double mcse_quantiles = NAN;  ///< The largest of the three quantiles' errors. It is not saved.
 };
 
 struct Estimate {

@@ -33,6 +33,8 @@ TEST(Summary, ManyShortChainsGiveNoFalseAlarmAndTheTrueEss) {
     const VariableSummary summary = summarize(cpu(), autoregressive(shape, rho, streams), shape)[0];
     const double noise = std::sqrt(2.0 / static_cast<double>(shape.batches()));
     EXPECT_LT(summary.rhat, 1.01);
+    // A normal's 5% quantile has an error of 2.11 sd over the root of its ESS.
+    EXPECT_NEAR(summary.mcse_quantiles * std::sqrt(summary.ess_tail), 2.11, 0.5);
     EXPECT_NEAR(std::log(summary.ess_bulk / true_ess(shape, rho)), 0, 4 * noise);
     EXPECT_NEAR(std::log(summary.mcse_mean * std::sqrt(true_ess(shape, rho))), 0, 2 * noise);
   }
