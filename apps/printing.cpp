@@ -85,8 +85,9 @@ void print(const Description& description) {
 void print(const Run& run) {
   print_summary(run.summary);
   if (run.modes.size() > 1) print_modes(run.modes);
-  fmt::print("\n{} chains of {} draws by {}, seed {}, in {:.2f} s on {} ({}).\n", run.chains, run.draws,
-             run.method, run.seed, run.seconds, run.device, run.device_note);
+  fmt::print("\n{} chain{} of {} draw{} by {}, seed {}, in {:.2f} s on {} ({}).\n", run.chains,
+             run.chains == 1 ? "" : "s", run.draws, run.draws == 1 ? "" : "s", run.method, run.seed,
+             run.seconds, run.device, run.device_note);
   if (run.log_evidence)
     fmt::print("Log evidence: {:.2f} (se {:.2g})\n", run.log_evidence->value,
                run.log_evidence->standard_error);

@@ -22,7 +22,7 @@ bool tighten(kernel::SolverSettings& solver) {
 }
 
 bool solver_error_matters(Target& target, const Matrix& positions, const Matrix& metric_factor) {
-  if (target.model().states.empty()) return false;
+  if (target.model().states.empty() || positions.rows() < 2) return false;
   const Derivatives derivatives = metric_factor.size() > 0 ? Derivatives::gradient : Derivatives::none;
   const kernel::SolverSettings settings = target.solver;
   const Points loose = target.evaluate(positions, derivatives);

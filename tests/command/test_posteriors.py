@@ -57,9 +57,11 @@ def test_a_loose_tolerance_is_tightened_unasked():
     assert outcome.record["settings"]["rtol"] < 1e-2
 
 
-def test_too_few_draws_are_flagged(shoal):
-    run = shoal.sample(shoal.example("lynx_hare"), "--chains=4", "--draws=10", status=3)
-    assert (run["settings"]["chains"], run["settings"]["draws"]) == (4, 10)
+@pytest.mark.parametrize(("chains", "draws"), [(4, 10), (1, 1)])
+def test_too_few_draws_are_flagged(shoal, chains, draws):
+    run = shoal.sample(shoal.example("lynx_hare"), f"--chains={chains}", f"--draws={draws}", status=3)
+    assert (run["settings"]["chains"], run["settings"]["draws"]) == (chains, draws)
+    assert not any("solver" in problem for problem in run["problems"])
     assert any("Too few effective draws" in problem for problem in run["problems"])
 
 
@@ -90,6 +92,19 @@ def test_set_fixes_a_parameter_and_init_finds_a_small_region(shoal):
     summary = shoal.sample(files, "--set=b=2", "--init=a=3")["summary"]
     assert list(summary) == ["a"]
     assert summary["a"]["sd"] == pytest.approx(0.002 / 12**0.5, rel=0.05)
+
+
+def test_the_influenza_example_agrees_with_cmdstan(shoal):
+    """The sd and quantiles are those of 40,000 draws, from bench/peers/influenza.py."""
+    cmdstan = {
+        "beta": (0.1068, 1.6907, 1.8587, 2.0401),
+        "gamma": (0.03925, 0.46397, 0.52303, 0.59236),
+        "I0": (0.2792, 0.2595, 0.5383, 1.1115),
+        "size": (7.946, 4.735, 11.419, 28.253),
+    }
+    summary = shoal.sample(shoal.example("influenza"))["summary"]
+    for name, (sd, *quantiles) in cmdstan.items():
+        assert [summary[name][q] for q in ("q5", "q50", "q95")] == pytest.approx(quantiles, abs=0.25 * sd)
 
 
 def test_the_dose_response_example_recovers_what_made_its_data(shoal):
