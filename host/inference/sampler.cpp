@@ -49,10 +49,10 @@ class Sampler {
     for (int tries = 1, caution = 0;; ++tries) {
       if (!warmup_.settle(earlier_draws, caution) && may_stop) return std::nullopt;
       const Verdict verdict = sample(posterior, tries);
-      earlier_draws = draws_to_learn_from(posterior);
       const bool tuning_may_help =
           verdict.diverges || ((verdict.lacks_ess() || !verdict.has_mixed()) && can_reach_ess());
       if (!tuning_may_help || tries == most_tries || evaluations_left() < 0) break;
+      earlier_draws = draws_to_learn_from(posterior);
       if (verdict.diverges) caution = 2 * caution + 1;
     }
     if (warmup_.solver_error_matters(
