@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "apps/flags.hpp"
 #include "apps/printing.hpp"
 #include "apps/progress_bar.hpp"
 #include "shoal/shoal.hpp"
@@ -13,174 +14,174 @@ namespace {
 
 enum ExitStatus { trustworthy = 0, other_failure = 1, bad_input = 2, not_trustworthy = 3 };
 
-struct Arguments {
-  std::string model;
-  std::string data;
-  std::string folder;
-  std::vector<std::filesystem::path> runs;
-  std::vector<std::string> set;
-  std::vector<std::string> init;
-  std::string method = "hmc";
-  SampleOptions options;
-  bool json = false;
-  bool quiet = false;
+class Shell {
+ public:
+  Shell() {
+    app_.set_version_flag("--version", "shoal " SHOAL_VERSION);
+    app_.require_subcommand(1);
+    add_check();
+    add_fit("sample", "Sample the posterior", "lynx_hare.shoal lynx_hare.csv --seed 1", sampling_, sample);
+    add_simulate();
+    add_fit("optimize", "Find the best-fitting parameters, with standard errors",
+            "decay.shoal decay.csv --objective mle", optimizing_, optimize);
+    add_fit("variational", "Approximate the posterior by a normal distribution",
+            "lynx_hare.shoal lynx_hare.csv", approximating_, variational);
+    add_predict();
+    add_compare();
+    CLI::App& summary = add("summary", "Print a saved run's results again", "lynx_hare.run",
+                            [&] { show(read_run(source_)); });
+    summary.add_option("RUN", source_, "The run's folder")->required();
+    add("devices", "List the CPU and any GPUs", "", [] { print(devices()); });
+  }
+
+  int run(int count, char** words) {
+    if (count > 1 && words[1] == std::string_view("calibrate"))
+      throw InputError("not supported yet: shoal calibrate");
+    try {
+      app_.parse(count, words);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? trustworthy : bad_input;
+    }
+    return status_;
+  }
+
+ private:
+  CLI::App& add(const char* name, const char* purpose, const char* example,
+                const std::function<void()>& action) {
+    CLI::App& command = *app_.add_subcommand(name, purpose);
+    command.footer(fmt::format("Example: shoal {} {}", name, example));
+    return *command.callback(action);
+  }
+
+  void add_inputs(CLI::App& command, bool needs_data) {
+    command.add_option("MODEL", source_, "The model file")->required();
+    command.add_option("DATA", data_, "The table of data")->required(needs_data);
+    command.add_flag("--quiet", quiet_, "Show no progress");
+  }
+
+  void add_output(CLI::App& command, const char* by_default) {
+    command.add_option("-o,--output", folder_, fmt::format("The folder to write (default: {})", by_default));
+  }
+
+  Input model() const {
+    if (source_.extension() == ".yaml") throw InputError("not supported yet: PEtab problems");
+    if (std::filesystem::path(data_).extension() == ".shoal")
+      throw InputError(
+          fmt::format("the model comes first, and then the data: {} {}", data_, source_.string()));
+    return read_input(source_);
+  }
+
+  std::optional<Input> data() const {
+    return data_.empty() ? std::nullopt : std::optional(read_input(data_));
+  }
+
+  void show(const Run& run) {
+    print(run);
+    status_ = run.converged() ? trustworthy : not_trustworthy;
+  }
+
+  /// Runs `action` under a progress bar, and shows what it saved.
+  void show_work(RunOptions& options, const char* suffix, const std::function<Run()>& action) {
+    const std::filesystem::path source = absolute(source_).lexically_normal();
+    if (folder_.empty())
+      folder_ = (source.has_filename() ? source : source.parent_path()).stem().string() + suffix;
+    show([&] {
+      ProgressBar bar(quiet_);
+      options.progress = [&](const std::string& stage, double share) { bar.show(stage, share); };
+      return action();
+    }());
+    fmt::print("Saved in {}\n", folder_);
+  }
+
+  void add_check() {
+    CLI::App& command = add("check", "Show what Shoal understands of a model and its data",
+                            "decay.shoal decay.csv --set k=0.3 --set sigma=0.1 --json", [&] {
+                              const Input text = model();
+                              const Description description = check(text, data(), checking_);
+                              json_ ? fmt::print("{}\n", to_json(description)) : print(description);
+                              if (description.evaluation && !description.evaluation->failure.empty())
+                                throw InputError(description.evaluation->failure);
+                            });
+    add_inputs(command, false);
+    add_flags(command, checking_);
+    command.add_flag("--json", json_, "Print JSON");
+  }
+
+  template <class Options, class Fit>
+  void add_fit(const char* name, const char* purpose, const char* example, Options& options, Fit* fit) {
+    CLI::App& command = add(name, purpose, example, [&, fit] {
+      const Input text = model();
+      show_work(options, ".run", [&] { return fit(text, read_input(data_), folder_, options); });
+    });
+    add_inputs(command, true);
+    add_output(command, "./NAME.run for NAME.shoal");
+    add_flags(command, options);
+  }
+
+  void add_simulate() {
+    CLI::App& command =
+        add("simulate", "Follow trajectories with parameters drawn from their priors",
+            "lotka_volterra.shoal --times 0:10:0.1", [&] {
+              const Input text = model();
+              show_work(simulating_, ".run", [&] { return simulate(text, data(), folder_, simulating_); });
+            });
+    add_inputs(command, false);
+    add_output(command, "./NAME.run for NAME.shoal");
+    add_flags(command, simulating_);
+  }
+
+  void add_predict() {
+    CLI::App& command = add("predict", "Predict from a fit, at its rows, new rows or a grid of times",
+                            "lynx_hare.run --times 1900:1930:0.5", [&] {
+                              show_work(simulating_, ".predict.run",
+                                        [&] { return predict(source_, data(), folder_, simulating_); });
+                            });
+    command.add_option("RUN", source_, "A run of sample or variational")->required();
+    command.add_option("DATA", data_, "New rows (default: the fitted ones)");
+    command.add_flag("--quiet", quiet_, "Show no progress");
+    add_output(command, "./NAME.predict.run for NAME.run");
+    add_flags(command, simulating_);
+    add_unsupported(command, "--new");
+  }
+
+  void add_compare() {
+    CLI::App& command = add(
+        "compare", "Compare runs on the same data, by evidence and leave-one-out prediction",
+        "linear.run saturating.run", [&] {
+          const std::vector<Comparison> comparison = compare(runs_);
+          if (folder_.empty()) folder_ = "compare.run";
+          save_comparison(comparison, folder_);
+          print(comparison);
+          fmt::print("Saved in {}\n", folder_);
+          if (!std::ranges::all_of(comparison, [](const Comparison& row) { return row.problems.empty(); }))
+            status_ = not_trustworthy;
+        });
+    command.add_option("RUN", runs_, "The runs' folders")->required();
+    command.add_flag("--quiet", quiet_, "Show no progress");
+    add_output(command, "./compare.run");
+  }
+
+  CLI::App app_{"Bayesian inference for differential-equation models", "shoal"};
+  std::filesystem::path source_;  ///< The model or the run.
+  std::string data_;
+  std::string folder_;
+  std::vector<std::filesystem::path> runs_;
+  RunOptions checking_;
+  SampleOptions sampling_;
+  OptimizeOptions optimizing_;
+  VariationalOptions approximating_;
+  SimulateOptions simulating_;
+  bool json_ = false;
+  bool quiet_ = false;
+  ExitStatus status_ = trustworthy;
 };
-
-/// An option of a later release is refused by name.
-void add_unsupported(CLI::App& command, const std::string& flag) {
-  command
-      .add_option_function<std::string>(
-          flag, [flag](const std::string&) { throw InputError("not supported yet: " + flag); })
-      ->expected(0, 1)
-      ->group("");
-}
-
-void add_common(CLI::App& command, Arguments& arguments) {
-  command.add_option("MODEL", arguments.model, "The model file")->required();
-  command.add_option("DATA", arguments.data, "The table of data")->required(command.get_name() != "check");
-  command
-      .add_option("--set", arguments.set, "Replace a constant or fix a parameter: name=value or @file.csv")
-      ->allow_extra_args(false);
-  command.add_option("--device", arguments.options.device, "auto, cpu, cuda or cuda:N")
-      ->capture_default_str();
-  command.add_option("--threads", arguments.options.threads, "CPU threads (default: all cores)");
-  command.add_option("--seed", arguments.options.seed, "The seed (default: random, and recorded)")
-      ->check(CLI::NonNegativeNumber.description(""));
-  command.add_option("--rtol", arguments.options.rtol, "The solver's relative tolerance (default 1e-6)");
-  command.add_option("--atol", arguments.options.atol,
-                     "Its absolute tolerance, as a fraction of each state's scale (default rtol/1000)");
-  command.add_option_function<std::string>(
-      "--solver",
-      [](const std::string& solver) {
-        if (solver != "auto" && solver != "tsit5")
-          throw InputError(fmt::format("not supported yet: --solver {}; there are auto and tsit5", solver));
-      },
-      "auto or tsit5");
-  command.add_flag("--quiet", arguments.quiet, "Show no progress");
-  add_unsupported(command, "--dt");
-}
-
-void add_sampling(CLI::App& command, Arguments& arguments) {
-  SampleOptions& options = arguments.options;
-  command.add_option("-o,--output", arguments.folder,
-                     "The run's folder (default: ./NAME.run for NAME.shoal)");
-  command.add_option("--method", arguments.method, "The sampler")
-      ->check(CLI::IsMember({"hmc", "nuts", "mh"}))
-      ->capture_default_str();
-  command.add_option("--chains", options.chains, "Chains (default: 256 on a CPU, up to 32768 on a GPU)");
-  CLI::Option* ess =
-      command.add_option("--ess", options.ess, "The least effective sample size, over all chains")
-          ->capture_default_str();
-  command.add_option("--draws", options.draws, "Draws for each chain")->excludes(ess);
-  command.add_option("--init", arguments.init, "A starting value: name=value or @file.csv")
-      ->allow_extra_args(false);
-  command.add_flag("--csv", options.csv, "Also write draws.csv");
-  add_unsupported(command, "--by");
-  add_unsupported(command, "--resume");
-}
-
-Input read_model(const std::filesystem::path& path) {
-  if (path.extension() == ".yaml") throw InputError("not supported yet: PEtab problems");
-  return read_input(path);
-}
-
-ExitStatus run_check(Arguments& arguments) {
-  arguments.options.set = read_values(arguments.set);
-  const Input model = read_model(arguments.model);
-  const Description description =
-      check(model, arguments.data.empty() ? std::nullopt : std::optional(read_input(arguments.data)),
-            arguments.options);
-  if (arguments.json) {
-    fmt::print("{}\n", to_json(description));
-  } else {
-    print(description);
-  }
-  if (!description.evaluation || description.evaluation->failure.empty()) return trustworthy;
-  throw InputError(description.evaluation->failure);
-}
-
-ExitStatus run_sample(Arguments& arguments) {
-  SampleOptions& options = arguments.options;
-  options.set = read_values(arguments.set);
-  options.init = read_values(arguments.init);
-  options.method = arguments.method == "nuts" ? Method::nuts
-                   : arguments.method == "mh" ? Method::mh
-                                              : Method::hmc;
-  if (arguments.folder.empty())
-    arguments.folder = std::filesystem::path(arguments.model).stem().string() + ".run";
-  const Run run = [&] {
-    ProgressBar bar(arguments.quiet);
-    options.progress = [&](const std::string& stage, double share) { bar.show(stage, share); };
-    const Input model = read_model(arguments.model);
-    return sample(model, read_input(arguments.data), arguments.folder, options);
-  }();
-  print(run);
-  fmt::print("Saved in {}\n", arguments.folder);
-  return run.converged() ? trustworthy : not_trustworthy;
-}
-
-ExitStatus run_summary(const Arguments& arguments) {
-  const Run run = read_run(arguments.folder);
-  print(run);
-  return run.converged() ? trustworthy : not_trustworthy;
-}
-
-ExitStatus run_compare(const Arguments& arguments) {
-  const std::vector<Comparison> comparison = compare(arguments.runs);
-  const std::string folder = arguments.folder.empty() ? "compare.run" : arguments.folder;
-  save_comparison(comparison, folder);
-  print(comparison);
-  fmt::print("Saved in {}\n", folder);
-  return std::ranges::all_of(comparison, [](const Comparison& row) { return row.problems.empty(); })
-             ? trustworthy
-             : not_trustworthy;
-}
-
-int run_command(int count, char** words) {
-  CLI::App app("Bayesian inference for differential-equation models", "shoal");
-  app.set_version_flag("--version", "shoal " SHOAL_VERSION);
-  app.require_subcommand(1);
-  Arguments arguments;
-
-  CLI::App& checking = *app.add_subcommand("check", "Show what Shoal understands of a model and its data");
-  add_common(checking, arguments);
-  checking.add_flag("--json", arguments.json, "Print JSON");
-  checking.footer("Example: shoal check decay.shoal decay.csv --set k=0.3 --set sigma=0.1 --json");
-  CLI::App& sampling = *app.add_subcommand("sample", "Sample the posterior");
-  add_common(sampling, arguments);
-  add_sampling(sampling, arguments);
-  sampling.footer("Example: shoal sample lynx_hare.shoal lynx_hare.csv --seed 1");
-  CLI::App& summarizing = *app.add_subcommand("summary", "Print a saved run's results again");
-  summarizing.add_option("RUN", arguments.folder, "The run's folder")->required();
-  CLI::App& comparing = *app.add_subcommand(
-      "compare", "Compare runs on the same data, by evidence and leave-one-out prediction");
-  comparing.add_option("RUN", arguments.runs, "The runs' folders")->required();
-  comparing.add_option("-o,--output", arguments.folder,
-                       "The folder for compare.csv (default: ./compare.run)");
-  comparing.add_flag("--quiet", arguments.quiet, "Show no progress");
-  app.add_subcommand("devices", "List the CPU and any GPUs");
-  for (const std::string_view later : {"simulate", "optimize", "variational", "predict", "calibrate"})
-    if (count > 1 && words[1] == later) throw InputError(fmt::format("not supported yet: shoal {}", later));
-
-  try {
-    app.parse(count, words);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? trustworthy : bad_input;
-  }
-  if (checking.parsed()) return run_check(arguments);
-  if (sampling.parsed()) return run_sample(arguments);
-  if (summarizing.parsed()) return run_summary(arguments);
-  if (comparing.parsed()) return run_compare(arguments);
-  print(devices());
-  return trustworthy;
-}
 
 }  // namespace
 }  // namespace shoal::app
 
 int main(int count, char** words) {
   try {
-    return shoal::app::run_command(count, words);
+    return shoal::app::Shell().run(count, words);
   } catch (const std::exception& error) {
     std::fflush(stdout);
     std::fprintf(stderr, "%s\n", error.what());

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 namespace shoal::app {
 namespace {
@@ -27,30 +28,109 @@ void print_table(const std::vector<Row>& rows) {
   }
 }
 
-void print_summary(const std::vector<VariableSummary>& summary) {
+/// Enough digits to show the spread, however small it is beside the value.
+int digits_for(double value, double spread, double least = 4) {
+  const double extra = std::ceil(std::log10(std::abs(value) / spread));
+  return static_cast<int>(std::isfinite(extra) ? std::clamp(extra + 2, least, 15.0) : least);
+}
+
+void print_summary(const Run& run) {
   std::vector<Row> rows{
       {"variable", "mean", "sd", "mcse", "q5", "q50", "q95", "ess_bulk", "ess_tail", "rhat"}};
-  for (const VariableSummary& s : summary) {
-    // Enough digits to show the spread, however small it is beside the mean.
-    const double extra = std::ceil(std::log10(std::abs(s.q50) / s.sd));
-    const int digits = std::isfinite(extra) ? static_cast<int>(std::clamp(extra + 2, 4.0, 15.0)) : 4;
+  for (const VariableSummary& s : run.summary) {
+    const int digits = digits_for(s.q50, s.sd);
     rows.push_back({s.variable, figure(s.mean, digits), figure(s.sd, 3), figure(s.mcse_mean, 2),
                     figure(s.q5, digits), figure(s.q50, digits), figure(s.q95, digits), fixed(s.ess_bulk, 0),
                     fixed(s.ess_tail, 0), fixed(s.rhat, 3)});
   }
+  // The Monte Carlo figures say nothing about draws that are independent by construction.
+  for (Row& row : rows) {
+    if (run.command == Command::sample) break;
+    row.resize(7);
+    row.erase(row.begin() + 3);
+  }
   print_table(rows);
 }
 
-void print_modes(const std::vector<Mode>& modes) {
-  fmt::print("\nThe posterior has {} modes, so the means above lie between them:\n", modes.size());
-  std::vector<Row> rows{{"weight"}};
-  for (const auto& [name, value] : modes.front().location) rows.push_back({name});
-  for (const Mode& mode : modes) {
-    rows[0].push_back(fixed(mode.weight, 3));
-    for (std::size_t k = 0; k < mode.location.size() && k + 1 < rows.size(); ++k)
-      rows[k + 1].push_back(figure(mode.location[k].second));
+void print_estimates(const std::vector<PointEstimate>& estimates) {
+  std::vector<Row> rows{{"variable", "estimate", "std_error"}};
+  for (const PointEstimate& e : estimates)
+    rows.push_back(
+        {e.variable, figure(e.estimate, digits_for(e.estimate, e.std_error, 7)), figure(e.std_error)});
+  print_table(rows);
+}
+
+/// A few evenly spread points of each band.
+void print_bands(const std::vector<Curve>& bands) {
+  const bool has_time = !std::isnan(bands.front().points.front().time);
+  const std::size_t most = bands.size() <= 4 ? 6 : 3;
+  std::vector<Row> rows{{"variable", has_time ? "time" : "row", "mean", "sd", "q5", "q50", "q95"}};
+  std::size_t all = 0;
+  for (const Curve& curve : bands) {
+    all += curve.points.size();
+    const std::size_t shown = std::min(most, curve.points.size());
+    for (std::size_t k = 0; k < shown && rows.size() <= 60; ++k) {
+      const Curve::Point& p =
+          curve.points[k * (curve.points.size() - 1) / std::max<std::size_t>(1, shown - 1)];
+      const int digits = digits_for(p.q50, p.sd, p.sd == 0 ? 7 : 4);
+      rows.push_back({curve.variable, figure(has_time ? p.time : p.row, 10), figure(p.mean, digits),
+                      figure(p.sd, 3), figure(p.q5, digits), figure(p.q50, digits), figure(p.q95, digits)});
+    }
   }
   print_table(rows);
+  if (all >= rows.size()) fmt::print("These are {} of the {} rows of bands.csv.\n", rows.size() - 1, all);
+}
+
+void print_predictions(const std::vector<Prediction>& predictions) {
+  std::vector<Row> rows{{"observation", "parameter_variance", "noise_variance", "observed", "90% coverage",
+                         "squared_error", "excess_error"}};
+  for (const Prediction& p : predictions)
+    rows.push_back({p.variable, figure(p.parameter_variance, 3), figure(p.noise_variance, 3),
+                    std::to_string(p.observed), fixed(p.coverage, 2), figure(p.mean_squared_error, 3),
+                    figure(p.excess_error, 3)});
+  if (std::ranges::all_of(predictions, [](const Prediction& p) { return p.observed == 0; }))
+    for (Row& row : rows) row.resize(3);
+  print_table(rows);
+}
+
+void print_modes(const Run& run) {
+  const bool are_optima = run.command == Command::optimize;
+  const std::size_t shown = are_optima ? std::min<std::size_t>(run.modes.size(), 6) : run.modes.size();
+  if (are_optima) {
+    fmt::print("There are {} distinct optima{}:\n", run.modes.size(),
+               shown < run.modes.size() ? ", of which these are the best" : "");
+  } else {
+    fmt::print("The posterior has {} modes, so the means above lie between them:\n", shown);
+  }
+  std::vector<Row> rows =
+      are_optima ? std::vector<Row>{{"objective"}, {"starts"}} : std::vector<Row>{{"weight"}};
+  const std::size_t first = rows.size();
+  for (const auto& [name, value] : run.modes.front().location) rows.push_back({name});
+  for (const Mode& mode : std::span(run.modes).first(shown)) {
+    rows[0].push_back(are_optima ? figure(mode.objective, 7) : fixed(mode.weight, 3));
+    if (are_optima) rows[1].push_back(std::to_string(mode.starts));
+    for (std::size_t k = 0; k < mode.location.size() && first + k < rows.size(); ++k)
+      rows[first + k].push_back(figure(mode.location[k].second));
+  }
+  print_table(rows);
+}
+
+std::string count_of(std::int64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+std::string work_done(const Run& run) {
+  if (run.command == Command::sample)
+    return fmt::format("{} of {} by {}", count_of(run.chains, "chain", "chains"),
+                       count_of(run.draws, "draw", "draws"), run.method);
+  if (run.command == Command::variational)
+    return fmt::format("{} draws by {} ADVI", run.chains * run.draws, run.method);
+  if (run.command == Command::optimize)
+    return fmt::format(
+        "{} of {} reached the best {} estimate", run.modes.empty() ? 0 : run.modes.front().starts,
+        count_of(run.starts, "start", "starts"), run.method == "map" ? "MAP" : "maximum-likelihood");
+  return fmt::format("{}, {} failed", count_of(run.trajectories, "trajectory", "trajectories"),
+                     run.failed_trajectories);
 }
 
 }  // namespace
@@ -83,11 +163,23 @@ void print(const Description& description) {
 }
 
 void print(const Run& run) {
-  print_summary(run.summary);
-  if (run.modes.size() > 1) print_modes(run.modes);
-  fmt::print("\n{} chain{} of {} draw{} by {}, seed {}, in {:.2f} s on {} ({}).\n", run.chains,
-             run.chains == 1 ? "" : "s", run.draws, run.draws == 1 ? "" : "s", run.method, run.seed,
-             run.seconds, run.device, run.device_note);
+  const auto section = [](bool applies, const auto& print_it) {
+    if (!applies) return;
+    print_it();
+    fmt::print("\n");
+  };
+  const bool is_ensemble = run.trajectories > 0;
+  section(!run.summary.empty(), [&] { print_summary(run); });
+  section(!run.estimates.empty(), [&] { print_estimates(run.estimates); });
+  section(run.modes.size() > 1, [&] { print_modes(run); });
+  section(is_ensemble && !run.bands.empty(), [&] { print_bands(run.bands); });
+  section(!run.predictions.empty(), [&] { print_predictions(run.predictions); });
+  fmt::print("{}, seed {}, in {:.2f} s on {} ({}).\n", work_done(run), run.seed, run.seconds, run.device,
+             run.device_note);
+  if (run.log_likelihood) fmt::print("Log-likelihood: {}\n", figure(*run.log_likelihood, 10));
+  if (run.elbo)
+    fmt::print("ELBO: {:.2f} (se {:.2g})\nPareto k: {:.2f}\n", run.elbo->value, run.elbo->standard_error,
+               run.pareto_k);
   if (run.log_evidence)
     fmt::print("Log evidence: {:.2f} (se {:.2g})\n", run.log_evidence->value,
                run.log_evidence->standard_error);
@@ -100,8 +192,11 @@ void print(const Run& run) {
                               : "");
   }
   for (const std::string& note : run.notes) fmt::print("{}\n", note);
-  fmt::print("{}\n", run.converged() ? "Converged: all diagnostics passed."
-                                     : "NOT CONVERGED: do not use these results.");
+  if (!run.converged()) {
+    fmt::print("{}\n", is_ensemble ? "NOT RELIABLE:" : "NOT CONVERGED: do not use these results.");
+  } else if (!is_ensemble) {
+    fmt::print("Converged: all diagnostics passed.\n");
+  }
   for (const std::string& problem : run.problems) fmt::print("- {}\n", problem);
 }
 

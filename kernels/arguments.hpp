@@ -68,6 +68,19 @@ struct SolverSettings {
   Scalar rtol = 0;
   Scalar atol = 0;  ///< As a fraction of each state's own scale.
   Scalar step_budget = 0;
+  Scalar step_size = 0;  ///< Of the methods that do not choose their own.
+};
+
+/// A table whose records are shared out among the segments.
+struct Records {
+  Span<Index> ranges;   ///< Where each segment's records begin, and where the last ends.
+  Span<Scalar> values;  ///< Record after record, each with its time since the start first.
+};
+
+/// What the host computes from the data for a model's kernels.
+struct SegmentData {
+  Records rows;            ///< Model::columns numbers each.
+  Span<Scalar> constants;  ///< Model::constants numbers a segment.
 };
 
 /// For scouts: the share of the time span to fit, and a budget below the common one.
@@ -81,12 +94,56 @@ struct EvaluateArguments {
   Grid grid;
   Rows points;
   Rows workspace;
-  Rows outputs;            ///< If not empty, receives Model::outputs rows for each row of data.
-  Rows limits;             ///< If not empty, each chain's own LimitRows.
-  Span<Index> row_ranges;  ///< Where each segment's rows begin, and where the last ends.
-  Span<Scalar> data;       ///< Model::columns numbers a row, the time since the start first.
-  Span<Scalar> constants;  ///< Model::constants numbers a segment.
+  Rows limits;  ///< If not empty, each chain's own LimitRows.
+  SegmentData data;
   SolverSettings solver;
+};
+
+/// How many more values a simulated row gives for each observation: its log density, and then its mean and
+/// variance. The densities of all observations come first.
+enum Extras { no_extras = 0, with_densities = 1, with_moments = 3 };
+
+struct SimulateArguments {
+  Grid grid;
+  Rows positions;  ///< The parameters as written, then the reports that do not vary.
+  Rows outputs;  ///< For each row: the states, the reports that vary, a draw of each observation, the extras.
+  Rows statuses;  ///< For each segment of the grid.
+  SegmentData data;
+  SolverSettings solver;
+  Word seed = 0;
+  Index draws_prior = 0;
+  Index first_trajectory = 0;
+  Index first_segment = 0;
+  Index first_row = 0;
+  Index end_row = 0;
+  Index extras = no_extras;
+};
+
+/// A band has a window around each of its quantiles. Its bounds are a centre that is taken from the values
+/// before they are summed, and then each window's ends.
+constexpr int sift_windows = 3;
+constexpr int bounds_per_band = 1 + 2 * sift_windows;
+/// `sift_below` counts, for each window, the values that are not above its lower end.
+enum SiftRow {
+  sift_count,
+  sift_sum,
+  sift_squares,
+  sift_kept,
+  sift_below,
+  sift_rows = sift_below + sift_windows
+};
+
+struct SiftArguments {
+  Grid grid;  ///< A segment is a band.
+  Rows values;
+  Span<Index> sources;  ///< Each band's row of `values`.
+  Span<Scalar> bounds;
+  Rows sums;
+  Span<Scalar>
+      pockets;  ///< The values inside a window: `capacity` a lane, with infinity in the spare places.
+  Index capacity = 0;
+  Index count = 0;
+  Index is_first = 0;  ///< Whether the sums and pockets start afresh.
 };
 
 }  // namespace shoal::kernel

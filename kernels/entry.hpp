@@ -1,8 +1,7 @@
 // Turns a function of one work item into a kernel that a backend can launch.
 #pragma once
 
-#include "kernels/arguments.hpp"
-#include "kernels/lanes.hpp"
+#include "kernels/status.hpp"
 
 namespace shoal::kernel {
 
@@ -45,8 +44,6 @@ class Cells {
   Scalar* first_;
   Index stride_;
 };
-
-SHOAL_INLINE Real code(Status status) { return splat(static_cast<Scalar>(status)); }
 
 }  // namespace shoal::kernel
 

@@ -16,15 +16,15 @@ SHOAL_INLINE void evaluate_segment(const EvaluateArguments& arguments, const Ite
 
   const Index segment = item.problem * arguments.grid.segments + item.segment;
   Model model;
-  model.prepare(point, arguments.constants.data() + segment * Model::constants);
-  Likelihood<Model, WithGradient> likelihood(model, arguments, item, segment);
-  likelihood.sum(wanted);
+  model.prepare(point, arguments.data.constants.data() + segment * Model::constants);
+  Likelihood<Model, WithGradient> likelihood(model);
+  const Outcome outcome = likelihood.sum(arguments, item, segment, wanted);
 
   const Cells partial =
       Cells(arguments.workspace, item).from(item.segment * (partial_gradient + Model::parameters));
   partial.set(partial_likelihood, likelihood.value);
-  partial.set(partial_status, likelihood.status);
-  partial.set(partial_steps, likelihood.steps);
+  partial.set(partial_status, outcome.status);
+  partial.set(partial_steps, outcome.steps);
   Reals<Model::parameters> gradient{};
   if constexpr (WithGradient) model.pull_back(likelihood.adjoints, gradient);
   for (int i = 0; i < Model::parameters; ++i) partial.set(partial_gradient + i, gradient[i]);
@@ -38,7 +38,7 @@ SHOAL_INLINE void evaluate_total(const EvaluateArguments& arguments, const Item&
   if (!any(wanted)) return;
 
   // This kernel has one item a chain, so the number of segments is read off the table of their rows.
-  const Index segments = (arguments.row_ranges.size() - 1) / arguments.grid.problems;
+  const Index segments = (arguments.data.rows.ranges.size() - 1) / arguments.grid.problems;
   Real log_likelihood{};
   Real status{};
   Real steps{};
@@ -54,7 +54,7 @@ SHOAL_INLINE void evaluate_total(const EvaluateArguments& arguments, const Item&
 
   Reals<Model::parameters> prior_gradient;
   const Real log_prior = Model::log_prior(
-      point, arguments.constants.data() + item.problem * segments * Model::constants, prior_gradient);
+      point, arguments.data.constants.data() + item.problem * segments * Model::constants, prior_gradient);
   Real check = log_likelihood + log_prior;
   for (int i = 0; i < Model::parameters; ++i) {
     point.set(layout.likelihood_gradient(i), wanted, gradient[i]);

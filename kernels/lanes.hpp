@@ -85,8 +85,12 @@ SHOAL_INLINE Real gather(const Scalar* base, Int index) {
 }
 
 SHOAL_INLINE void scatter(Scalar* base, Int index, Mask mask, Real x) {
+#if SHOAL_WIDTH == 8
+  __builtin_ia32_scatterdiv8df(base, __builtin_ia32_cvtq2mask512(Int(mask)), index, x, 8);
+#else
   for (int k = 0; k < width; ++k)
     if (mask[k]) base[index[k]] = x[k];
+#endif
 }
 
 template <class Function, class... Arguments>

@@ -26,4 +26,6 @@ using Scalar = double;
 using Index = long long;
 using Word = unsigned long long;
 
+constexpr Scalar half_log_two_pi = 0.91893853320467274178;
+
 }  // namespace shoal::kernel

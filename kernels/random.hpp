@@ -46,7 +46,11 @@ enum class Purpose {
   jump_acceptance,
   tree_direction,
   tree_choice,
-  host
+  host,
+  prior,
+  noise,
+  rejection,
+  next_uniform
 };
 
 /// The numbers that a chain uses for one purpose in one iteration, or in one stage of it.

@@ -9,8 +9,6 @@ extern "C" double lgamma_r(double, int*) noexcept;  // NOLINT(readability-*): ke
 
 namespace shoal::kernel {
 
-constexpr Scalar half_log_two_pi = 0.91893853320467274178;
-
 /// log Γ(x) less Stirling's (x - 1/2) log x - x + log √(2π), for x > 0. Differences of log Γ written with
 /// this remainder do not cancel when x is large. Small x is first moved up by 10 (DLMF 5.5.1, 5.11.1).
 SHOAL_FUNCTION Real stirling_error(Real x) {

@@ -31,7 +31,8 @@ if(SHOAL_HAS_CUDA)
   target_link_libraries(shoal_cuda_stand_in PRIVATE shoal_cuda_backend)
   list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND /cccl OUTPUT_VARIABLE thrust_folders)
   target_include_directories(shoal_cuda_stand_in SYSTEM PRIVATE ${thrust_folders})
-  target_link_options(shoal_cuda_stand_in PRIVATE LINKER:--wrap=shoal_thrust_sum,--wrap=shoal_thrust_sort,-Bsymbolic)
+  target_link_options(shoal_cuda_stand_in PRIVATE
+    LINKER:--wrap=shoal_thrust_sums,--wrap=shoal_thrust_sort,--wrap=shoal_thrust_sort_runs,-Bsymbolic)
   set_target_properties(shoal_cuda_stand_in PROPERTIES OUTPUT_NAME shoal_cuda LIBRARY_OUTPUT_DIRECTORY ${stand_in_folder})
 
   list(APPEND test_environment CUDA_HOME=${CUDAToolkit_BIN_DIR}/..)

@@ -4,7 +4,8 @@
 
 #include "host/api/setup.hpp"
 #include "host/backend/devices.hpp"
-#include "host/inference/starts.hpp"
+#include "host/inference/failures.hpp"
+#include "host/model/symplectic.hpp"
 #include "shoal/shoal.hpp"
 
 namespace shoal {
@@ -12,9 +13,10 @@ namespace {
 
 Description::Evaluation evaluate(const Model& model, const Schedule& schedule, const Options& options) {
   const ChosenDevice device = choose_device(options.device, options.threads, {});
-  Target target(*device.backend, model, {&schedule, 1}, Coordinates::natural);
+  Target target(*device.backend, model, {&schedule, 1}, Coordinates::natural, options.solver);
   target.solver = solver_settings(options);
-  const std::vector<std::string> names = parameter_names(model);
+  check_step_count(target.solver, schedule);
+  const std::vector<std::string> names = model.parameter_names();
   const Points point = target.evaluate(
       Matrix::NullaryExpr(1, target.dimension(), [&](Index, Index i) { return options.set.at(names[i]); }));
   const bool is_solved =
@@ -36,9 +38,11 @@ Description check(const Input& model_text, const std::optional<Input>& data, con
   NamedValues constants = options.set;
   Model model = build_model({model_text.name, model_text.text});
   Description description;
-  for (const std::string& name : parameter_names(model))
+  for (const std::string& name : model.parameter_names())
     if (constants.erase(name) == 0) description.unset.push_back(name);
   if (!constants.empty()) model = build_model(model.source, constants);
+
+  if (is_symplectic(options.solver)) require_separable(model, options.solver);
 
   for (const Parameter& parameter : model.parameters)
     description.parameters.push_back(

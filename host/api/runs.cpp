@@ -4,6 +4,7 @@
 #include "host/diagnostics/statistics.hpp"
 #include "host/output/run_folder.hpp"
 #include "host/output/run_record.hpp"
+#include "host/output/saved_run.hpp"
 #include "host/output/tables.hpp"
 #include "shoal/shoal.hpp"
 
@@ -17,6 +18,10 @@ std::vector<Comparison> compare(const std::vector<std::filesystem::path>& folder
   std::vector<Comparison> rows;
   for (const std::filesystem::path& folder : folders) {
     const SavedRun saved = read_saved_run(folder);
+    if (saved.run.command != Command::sample)
+      throw InputError(
+          fmt::format("{} is a run of 'shoal {}'; only runs of 'shoal sample' have an evidence to compare",
+                      folder.string(), name_of(saved.run.command)));
     if (saved.observed != observed)
       throw InputError(
           fmt::format("{} and {} observed different values, so their densities cannot be compared; y and "

@@ -2,34 +2,32 @@
 
 #include <fmt/format.h>
 
+#include <random>
+
 #include "host/backend/cpu/cpu_backend.hpp"
-#include "host/backend/devices.hpp"
+#include "host/inference/curves.hpp"
+#include "host/model/symplectic.hpp"
+#include "host/output/run_folder.hpp"
+#include "host/output/tables.hpp"
 #include "host/support/files.hpp"
 #include "host/support/text.hpp"
-#include "shoal/shoal.hpp"
+#include "shoal/error.hpp"
 
 namespace shoal {
 namespace {
 
-void add_value(NamedValues& values, std::string_view name, double value) {
-  if (name.size() > 2 && name.starts_with('`') && name.ends_with('`')) name = name.substr(1, name.size() - 2);
-  values[std::string(name)] = value;
+constexpr Index most_pointwise_values = 25'000'000;
+constexpr std::size_t always_kept = 64;  // observed values, however many draws a GPU makes
+constexpr Index fewest_loo_draws = 400;
+
+double inner_operations(const std::vector<Expr>& roots) {
+  return static_cast<double>(std::ranges::count_if(
+      reachable(roots), [](Expr x) { return x.depends(graph::on_state | graph::on_column); }));
 }
 
-/// Rows of name and value, with or without a header.
-void add_file(NamedValues& values, const std::string& path) {
-  const Table table(path, read_file(path), {"name", "value"});
-  const std::size_t names = table.find("name").value_or(0);
-  const std::size_t numbers = table.find("value").value_or(1);
-  if (table.header().size() < 2 || (table.header().size() > 2 && !table.find("value")))
-    throw InputError(fmt::format("{}: expected rows of name,value", path));
-  if (const auto first = parse_number(table.header()[numbers]))
-    add_value(values, table.header()[names], *first);
-  const std::vector<double> column = table.numbers(numbers);
-  for (std::size_t row = 0; row < table.rows(); ++row) {
-    if (std::isnan(column[row])) table.fail(row, "the value is missing");
-    add_value(values, table.cell(row, names), column[row]);
-  }
+RunOptions with_progress(RunOptions options) {
+  if (!options.progress) options.progress = [](const std::string&, double) {};
+  return options;
 }
 
 }  // namespace
@@ -45,45 +43,116 @@ kernel::SolverSettings solver_settings(const Options& options) {
   require_option(rtol >= 1e-14 && rtol < 1, "--rtol", rtol, "at least 1e-14 and under 1");
   require_option(atol >= 0 && atol < 1, "--atol", atol,
                  "at least 0 and under 1, as a fraction of each state's scale");
-  return {rtol, atol, largest_step_budget};
+  if (is_symplectic(options.solver) && !options.dt)
+    throw InputError(
+        fmt::format("--solver {} takes steps of one size; give it with --dt", name_of(options.solver)));
+  if (!is_symplectic(options.solver) && options.dt)
+    throw InputError("--dt is the step of --solver verlet and kahanli6; the other solvers follow --rtol");
+  if (options.dt)
+    require_option(*options.dt > 0 && std::isfinite(*options.dt), "--dt", *options.dt, "positive");
+  return {rtol, atol, largest_step_budget, options.dt.value_or(0)};
 }
 
-std::vector<std::string> parameter_names(const Model& model) {
-  std::vector<std::string> names;
-  for (const Parameter& parameter : model.parameters) names.push_back(parameter.name.text);
-  return names;
+void check_step_count(const kernel::SolverSettings& solver, const Schedule& schedule) {
+  if (solver.step_size == 0 || schedule.rows() == 0) return;
+  const double least = std::ranges::max(schedule.elapsed) / 1e9;
+  require_option(solver.step_size >= least, "--dt", solver.step_size,
+                 fmt::format("at least {:g} for this time span", least));
 }
 
-Input read_input(const std::filesystem::path& path) { return {path.string(), read_file(path)}; }
+Work::Work(Command command, const Input& model_text, std::filesystem::path folder, RunOptions given)
+    : options(with_progress(std::move(given))),
+      solver(solver_settings(options)),
+      model(build_model({model_text.name, model_text.text}, options.set)),
+      // Seeds stay below 2^31, so that R and spreadsheets read them back exactly.
+      run{.command = command, .seed = options.seed.value_or(std::random_device()() >> 1U)},
+      details{.options = options, .model = model_text.name, .solver = solver},
+      folder_(std::move(folder)),
+      thread_limit_(tbb::global_control::max_allowed_parallelism,
+                    options.threads > 0 ? options.threads : cpu_cores()) {}
 
-NamedValues read_values(const std::vector<std::string>& items) {
-  NamedValues values;
-  for (const std::string_view item : items) {
-    if (item.starts_with('@')) {
-      add_file(values, std::string(item.substr(1)));
-      continue;
-    }
-    const std::size_t equals = item.rfind('=');
-    const auto value =
-        equals == std::string_view::npos ? std::nullopt : parse_number(trimmed(item.substr(equals + 1)));
-    if (!value || std::ranges::count(item.substr(item.rfind('`') + 1), '=') > 1)
-      throw InputError(fmt::format("expected one name=number, or @file.csv, but found '{}'", item));
-    add_value(values, trimmed(item.substr(0, equals)), *value);
-  }
-  return values;
+void Work::read_observations(const Input& table, const NamedValues& init) {
+  const std::vector<std::string> names = model.parameter_names();
+  if (names.empty())
+    throw InputError(
+        fmt::format("{}: there is no parameter to {}; give one a prior, as in 'k ~ normal(0, 1)'",
+                    model.source.name, run.command == Command::sample ? "sample" : "estimate"));
+  for (const auto& [name, value] : init)
+    if (std::ranges::count(names, name) == 0)
+      throw InputError(fmt::format("--init: {} has no free parameter '{}'{}", model.source.name, name,
+                                   suggestion(name, names)));
+  if (model.observations.empty())
+    throw InputError(
+        fmt::format("{}: the model observes nothing; add a line such as 'observe y ~ normal(x, sigma)'",
+                    model.source.name));
+  data = table;
+  details.init = init;
+  schedule = make_schedule(model, Table(table.name, table.text, wanted_columns(model)));
+  if (schedule.observations() == 0)
+    throw InputError(fmt::format("{}: there is no observation to fit", table.name));
+  details.observed = observed_fingerprint(model, schedule);
 }
 
-std::vector<Device> devices() {
-  std::vector<Device> list{{"cpu", make_cpu_backend()->description()}};
-  try {
-    for (int ordinal = 0, count = gpu_count(); ordinal < count; ++ordinal) {
-      const std::unique_ptr<Backend> gpu = open_gpu(ordinal);
-      list.push_back({gpu->name(), gpu->description()});
-    }
-  } catch (const Error& error) {
-    list.push_back({"cuda", error.what(), false});
-  }
-  return list;
+Backend& Work::open_device(double at_once, double solves, std::size_t tangents) {
+  check_step_count(solver, schedule);
+  check_destination(folder_);
+  constexpr double stages_in_a_solve = 600;
+  const double per_stage =
+      static_cast<double>(tangents + 1) *
+      (inner_operations(model.equation_expressions()) + 4 * static_cast<double>(model.states.size()));
+  const double per_row = 20 + 2 * inner_operations(model.row_expressions());
+  const Job job{at_once * static_cast<double>(segment_count(model, schedule)),
+                solves * (stages_in_a_solve * per_stage + static_cast<double>(schedule.rows()) * per_row)};
+  device_ = choose_device(options.device, options.threads, job);
+  run.device = device_.backend->name();
+  run.device_note = device_.backend->description() + (device_.reason.empty() ? "" : "; " + device_.reason);
+  options.progress("compiling", 0);
+  compiling_ = {};
+  return *device_.backend;
+}
+
+void Work::await(std::initializer_list<const Module*> modules,
+                 std::initializer_list<const ModelKernels*> models) {
+  for (const Module* module : modules) details.modules_compiled += module->was_compiled ? 1 : 0;
+  for (const ModelKernels* kernels : models)
+    details.modules_compiled += kernels->module().was_compiled ? 1 : 0;
+  if (details.modules_compiled > 0) details.compile_seconds = compiling_.seconds();
+}
+
+Matrix Work::add_bands(Simulator& simulator, const Draws& draws) {
+  const Index per_draw = OutputLayout(model, kernel::no_extras).at(schedule.rows(), 0);
+  const Index size = draws.shape.size();
+  const Index affordable = schedule.observations() <= always_kept ? size : most_pointwise_values / per_draw;
+  const std::vector<Index> order = interleaved(size, std::max<Index>(64, affordable));
+  const Ensemble ensemble = run_ensemble(
+      simulator,
+      {.origin = {run.seed, draws.variables(order, Eigen::seqN(0, model.parameters.size()))},
+       .trajectories = std::ssize(order),
+       .extras = affordable < std::min(fewest_loo_draws, size) ? kernel::no_extras : kernel::with_densities});
+  run.bands = curves_of(simulator, ensemble);
+  if (std::ssize(order) < size) run.notes.emplace_back("The pointwise log-likelihood is too large to save.");
+  if (std::ssize(order) < std::min<Index>(size, 2000))
+    run.notes.push_back(fmt::format("Figures for single rows use {} of the draws.", order.size()));
+  Matrix log_likelihood = ensemble.log_likelihood;
+  if (log_likelihood.rows() == size) log_likelihood(order, Eigen::all) = ensemble.log_likelihood;
+  return log_likelihood;
+}
+
+Run Work::save(const std::function<void(const std::filesystem::path&)>& fill) {
+  options.progress("saving", 0);
+  run.notes.insert(run.notes.end(), schedule.notes.begin(), schedule.notes.end());
+  for (const auto& [name, value] : options.set)
+    run.notes.push_back(fmt::format("{} was set to {}.", name, value));
+  details.data = data ? data->name : "";
+  write_run_folder(folder_, [&](const std::filesystem::path& fresh) {
+    write_file(fresh / "model.shoal", model.source.text);
+    if (data) write_file(fresh / "data.csv", data->text);
+    write_tables(fresh, run);
+    fill(fresh);
+    run.seconds = total_.seconds();
+    write_run_record(fresh, run, details);
+  });
+  return std::move(run);
 }
 
 }  // namespace shoal

@@ -1,4 +1,4 @@
-// What inference needs of a device: memory, compiled kernels, launches, and two primitives.
+// What inference needs of a device: memory, compiled kernels, launches, sums and sorts.
 #pragma once
 
 #include <cstddef>
@@ -67,6 +67,9 @@ class Backend {
 
   /// For each run of `length` values, an order that sorts it. No value is NaN.
   virtual std::vector<int> sort_order(std::span<const double> values, Index length) = 0;
+
+  /// Sorts each run of `length` values where it lies. No value is NaN.
+  virtual void sort_runs(kernel::Span<double> values, Index length) = 0;
 
   /// Memory that holds nothing in particular.
   template <class T>

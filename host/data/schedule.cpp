@@ -17,10 +17,6 @@ using graph::Op;
 
 bool is_data(Expr x) { return x.depends_only(graph::on_column | graph::on_setting | graph::on_time); }
 
-std::vector<Expr> leaves_of(const std::vector<Expr>& roots, Op op) {
-  return frontier(roots, [op](Expr x) { return x->op == op; });
-}
-
 /// 1 at the rows where the value of `root` depends on `column`: a branch not taken needs nothing.
 Expr needs(Expr root, Expr column) {
   std::map<Expr, Expr> needed;
@@ -37,8 +33,8 @@ Expr needs(Expr root, Expr column) {
 
 class Binder {
  public:
-  Binder(const Model& model, const Table& table)
-      : model_(model), table_(table), schedule_(empty_schedule(model)) {}
+  Binder(const Model& model, const Table& table, Use use, const std::vector<double>& grid)
+      : model_(model), table_(table), use_(use), grid_(grid), schedule_(empty_schedule(model)) {}
 
   Schedule bind() && {
     check_names();
@@ -48,12 +44,15 @@ class Binder {
     std::iota(schedule_.table_rows.begin(), schedule_.table_rows.end(), 0);
     note_pooled_subjects();
     read_columns();
+    if (!grid_.empty()) move_to_grid();
     for (std::size_t k = 0; k < model_.observations.size(); ++k)
       schedule_.scored[k] = score(model_.observations[k]);
     keep_scored_rows();
     fix_equation_columns();
     for (std::size_t k = 0; k < model_.observations.size(); ++k)
-      check_values(model_.observations[k], schedule_.scored[k].mask);
+      check_values(model_.observations[k], schedule_.scored[k]);
+    if (use_ != Use::fit && schedule_.rows() == 0)
+      throw InputError(fmt::format("{}: there is no row to predict at", table_.name()));
     return std::move(schedule_);
   }
 
@@ -68,7 +67,8 @@ class Binder {
   }
 
   void check_names() const {
-    for (const syntax::Name& name : model_.declared_columns) find(name);
+    for (const syntax::Name& name : model_.declared_columns)
+      if (grid_.empty()) find(name);
     for (const syntax::Name& name : model_.shadowing)
       if (std::ranges::count(table_.header(), name.text) > 0)
         model_.source.fail(name.place,
@@ -104,15 +104,55 @@ class Binder {
         roots.push_back(model_.graph->leaf(Op::column, setting->number - first_column_setting));
     for (const Expr leaf : leaves_of(roots, Op::column)) {
       const Column& column = model_.columns[leaf->number];
+      const bool is_observed = is_observed_column(leaf->number);
+      const bool is_optional =
+          use_ != Use::fit && (is_observed || (!grid_.empty() && !feeds_equations(leaf->number)));
+      if (is_optional &&
+          (!table_.find(column.name.text) || (is_observed && (use_ == Use::simulate || !grid_.empty())))) {
+        schedule_.columns[leaf->number].assign(table_.rows(), NAN);
+        continue;
+      }
       schedule_.columns[leaf->number] =
           column.text ? matches(column, *column.text) : table_.numbers(find(column.name));
     }
     schedule_.elapsed.assign(table_.rows(), 0);
-    if (!model_.uses_time()) return;
-    const Times times = read_times(model_, table_, find(model_.time.column));
+    schedule_.times.assign(table_.rows(), NAN);
+    if (model_.uses_time() &&
+        (grid_.empty() || (model_.time.kind == TimeAxis::first && table_.find(model_.time.column.text))))
+      set_times(read_times(model_, table_, find(model_.time.column)));
+  }
+
+  void set_times(const Times& times) {
     schedule_.settings[start_time] = times.start;
-    std::ranges::transform(times.values, schedule_.elapsed.begin(),
-                           [&](double time) { return time - times.start; });
+    schedule_.axis = times.axis;
+    schedule_.times = schedule_.elapsed = times.values;
+    for (double& time : schedule_.elapsed) time -= times.start;
+  }
+
+  bool is_observed_column(int column) const {
+    return std::ranges::count(model_.observations, column, &Observation::column) > 0 &&
+           std::ranges::count(model_.declared_columns, model_.columns[column].name.text,
+                              &syntax::Name::text) == 0;
+  }
+
+  bool feeds_equations(int column) const {
+    return std::ranges::count(leaves_of(model_.equation_expressions(), Op::setting),
+                              first_column_setting + column, [](Expr x) { return x->number; }) > 0;
+  }
+
+  /// A column that does not vary keeps its value on the grid.
+  void move_to_grid() {
+    fix_equation_columns();
+    for (std::vector<double>& values : schedule_.columns)
+      values.assign(
+          grid_.size(),
+          !values.empty() && std::ranges::count(values, values[0]) == std::ssize(values) ? values[0] : NAN);
+    set_times(schedule_.axis.kind == TimeAxis::first || model_.time.kind != TimeAxis::first
+                  ? grid_times(model_, grid_)
+                  : Times{grid_, schedule_.start(), schedule_.axis});
+    schedule_.table_rows.assign(grid_.size(), 0);
+    schedule_.is_grid = true;
+    if (!model_.uses_time()) schedule_.elapsed = {0};
   }
 
   std::vector<double> matches(const Column& column, const std::string& text) const {
@@ -135,7 +175,7 @@ class Binder {
       if (is_new) entry->second = match(row, entry->first);
       values[row] = entry->second;
     }
-    if (!seen.empty() && std::ranges::count(values, 1) == 0) {
+    if (use_ != Use::predict && !seen.empty() && std::ranges::count(values, 1) == 0) {
       std::vector<std::string_view> cells;
       for (auto entry = seen.begin(); entry != seen.end() && cells.size() < 10; ++entry)
         cells.push_back(entry->first);
@@ -150,35 +190,28 @@ class Binder {
     return fmt::format("{} ({})", observation.law.family->name, model_.source.line_of(observation.place));
   }
 
-  /// Calls `visit(row, column name)` for each missing cell that `root` needs.
-  void each_missing(Expr root, const std::function<void(std::size_t, const std::string&)>& visit) const {
-    for (const Expr leaf : leaves_of({root}, Op::column)) {
-      const std::vector<double>& cells = schedule_.columns[leaf->number];
-      if (std::ranges::none_of(cells, [](double x) { return std::isnan(x); })) continue;
-      const std::vector<double> needed = schedule_.at_rows({needs(root, leaf)})[0];
-      for (std::size_t row = 0; row < cells.size(); ++row)
-        if (std::isnan(cells[row]) && needed[row] == 1) visit(row, model_.columns[leaf->number].name.text);
-    }
-  }
-
   [[noreturn]] void fail(std::size_t row, std::string_view message) const {
+    if (schedule_.is_grid) throw InputError(fmt::format("--times: at {}, {}", schedule_.times[row], message));
     table_.fail(schedule_.table_rows[row], message);
   }
 
   void require_cells(Expr root, const Observation& observation, const std::vector<double>& mask) const {
-    each_missing(root, [&](std::size_t row, const std::string& name) {
+    schedule_.each_missing(root, [&](std::size_t row, int column) {
+      const std::string& name = model_.columns[column].name.text;
       if (mask[row] != 0)
         fail(row, fmt::format("column '{}' is missing, but {} needs it", name, statement(observation)));
     });
   }
 
   Schedule::Scored score(const Observation& observation) const {
-    std::vector<double> present(schedule_.rows(), 1);
-    each_missing(observation.observed, [&](std::size_t row, const std::string&) { present[row] = 0; });
+    std::vector<double> present(schedule_.rows(), use_ == Use::simulate || schedule_.is_grid ? 0 : 1);
+    schedule_.each_missing(observation.observed, [&](std::size_t row, int) { present[row] = 0; });
     require_cells(observation.condition, observation, present);
     Schedule::Scored scored{schedule_.at_rows({observation.condition})[0]};
+    scored.applies.resize(present.size());
     for (std::size_t row = 0; row < present.size(); ++row) {
       const bool applies = scored.mask[row] != 0;
+      scored.applies[row] = applies ? 1 : 0;
       if (applies && present[row] != 0) {
         if (std::isnan(schedule_.elapsed[row]))
           fail(row, fmt::format("column '{}' is missing", model_.time.column.text));
@@ -191,25 +224,41 @@ class Binder {
     return scored;
   }
 
+  /// Whether a row may go without a prediction. In a table of observed values, one that has none may.
+  bool is_spare(std::size_t row) const {
+    return schedule_.observations() > 0 &&
+           std::ranges::all_of(schedule_.scored,
+                               [&](const Schedule::Scored& scored) { return scored.mask[row] == 0; });
+  }
+
   void keep_scored_rows() {
-    std::vector<std::size_t>& rows = schedule_.table_rows;
+    std::vector<std::size_t> rows(schedule_.rows());
+    std::iota(rows.begin(), rows.end(), 0);
     std::erase_if(rows, [&](std::size_t row) {
-      return std::ranges::all_of(schedule_.scored,
+      if (use_ != Use::fit && !is_spare(row) && std::isnan(schedule_.elapsed[row]))
+        fail(row, fmt::format("column '{}' is missing", model_.time.column.text));
+      const bool is_unusable = std::isnan(schedule_.elapsed[row]) ||
+                               (!model_.states.empty() && schedule_.elapsed[row] < 0 && is_spare(row));
+      return (use_ == Use::fit || is_unusable) &&
+             std::ranges::all_of(schedule_.scored,
                                  [&](const Schedule::Scored& scored) { return scored.mask[row] == 0; });
     });
     if (!model_.states.empty())
       std::ranges::stable_sort(rows, {}, [&](std::size_t row) { return schedule_.elapsed[row]; });
-    const auto reorder = [&](std::vector<double>& values) {
+    const auto reorder = [&]<class T>(std::vector<T>& values) {
       if (values.empty()) return;
-      std::vector<double> kept(rows.size());
+      std::vector<T> kept(rows.size());
       std::ranges::transform(rows, kept.begin(), [&](std::size_t row) { return values[row]; });
       values = std::move(kept);
     };
     reorder(schedule_.elapsed);
+    reorder(schedule_.times);
+    reorder(schedule_.table_rows);
+    std::ranges::for_each(schedule_.scored, reorder, &Schedule::Scored::applies);
     std::ranges::for_each(schedule_.columns, reorder);
     std::ranges::for_each(schedule_.scored, reorder, &Schedule::Scored::mask);
     if (!model_.states.empty() && !rows.empty() && schedule_.elapsed[0] < 0)
-      fail(0, fmt::format("this row's time is before the start, {}; write 'time {} from first' in the model, "
+      fail(0, fmt::format("the time is before the start, {}; write 'time {} from first' in the model, "
                           "or an earlier start",
                           schedule_.start(), model_.time.column.text));
   }
@@ -241,12 +290,15 @@ class Binder {
       if (mask[row] != 0 && !test(values[row])) fail(row, message(values[row]));
   }
 
-  void check_values(const Observation& observation, const std::vector<double>& mask) const {
+  void check_values(const Observation& observation, const Schedule::Scored& scored) const {
+    const std::vector<double>& mask = scored.mask;
+    const std::vector<double>& predicted =
+        schedule_.observations() > 0 || schedule_.is_grid ? mask : scored.applies;
     const Distribution& family = *observation.law.family;
     const std::vector<Expr>& arguments = observation.law.arguments;
     for (std::size_t k = 0; k < arguments.size(); ++k) {
       const Distribution::Argument& argument = family.arguments[k];
-      require_cells(arguments[k], observation, mask);
+      require_cells(arguments[k], observation, predicted);
       require(
           arguments[k], mask, [&](double x) { return contains(argument.domain, x); },
           [&](double x) {
@@ -276,6 +328,8 @@ class Binder {
 
   const Model& model_;
   const Table& table_;
+  Use use_;
+  const std::vector<double>& grid_;
   Schedule schedule_;
 };
 
@@ -286,9 +340,40 @@ std::size_t Schedule::observations() const {
                          [](std::size_t sum, const Scored& s) { return sum + s.count; });
 }
 
-std::vector<std::vector<double>> Schedule::at_rows(const std::vector<Expr>& expressions) const {
+std::vector<std::size_t> Schedule::rows_in_table_order() const {
+  std::vector<std::size_t> order(rows());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return table_rows[row]; });
+  return order;
+}
+
+std::vector<std::size_t> Schedule::scored_rows(std::size_t observation) const {
+  std::vector<std::size_t> order = rows_in_table_order();
+  std::erase_if(order, [&](std::size_t row) { return scored[observation].mask[row] == 0; });
+  return order;
+}
+
+void Schedule::each_missing(Expr root, const std::function<void(std::size_t, int)>& visit) const {
+  for (const Expr leaf : leaves_of({root}, Op::column)) {
+    const std::vector<double>& cells = columns[leaf->number];
+    if (std::ranges::none_of(cells, [](double x) { return std::isnan(x); })) continue;
+    const std::vector<double> needed = at_rows({needs(root, leaf)})[0];
+    for (std::size_t row = 0; row < cells.size(); ++row)
+      if (std::isnan(cells[row]) && needed[row] == 1) visit(row, leaf->number);
+  }
+}
+
+std::vector<bool> Schedule::lacks_inputs(const std::vector<Expr>& roots) const {
+  std::vector<bool> lacking(rows());
+  for (const Expr root : roots) each_missing(root, [&](std::size_t row, int) { lacking[row] = true; });
+  return lacking;
+}
+
+std::vector<std::vector<double>> Schedule::at_rows(const std::vector<Expr>& expressions,
+                                                   std::span<const double> local) const {
   return interpret(expressions, rows(), [&](Op op, int number) -> std::span<const double> {
     if (op == Op::setting) return {&settings[number], 1};
+    if (op == Op::local) return local;
     if (op == Op::time || number == elapsed_time_column) return elapsed;
     return number >= 0 ? columns[number] : scored[scored_column(0) - number].mask;
   });
@@ -302,10 +387,28 @@ std::vector<std::string> wanted_columns(const Model& model) {
   return names;
 }
 
-Schedule make_schedule(const Model& model, const Table& table) { return Binder(model, table).bind(); }
+Schedule make_schedule(const Model& model, const Table* table, Use use, const std::vector<double>& grid) {
+  if (!grid.empty() && !model.uses_time())
+    throw InputError(
+        fmt::format("--times: {} does not use t; give a table of the rows to predict at", model.source.name));
+  if (table != nullptr) return Binder(model, *table, use, grid).bind();
+  if (model.uses_time() && grid.empty())
+    throw InputError(fmt::format("{}: give the times to simulate, with --times START:STOP:STEP or as a table",
+                                 model.source.name));
+  for (const Expr setting : leaves_of(model.equation_expressions(), Op::setting))
+    if (setting->number >= first_column_setting)
+      model.source.fail(model.columns[setting->number - first_column_setting].name.place,
+                        "the equations need this column; give a table that has it");
+  if (grid.empty() && !model.declared_columns.empty())
+    model.source.fail(model.declared_columns[0].place,
+                      "give a table with this column, to simulate at its rows");
+  const std::vector<double> times = grid.empty() ? std::vector<double>{NAN} : grid;
+  return Binder(model, Table("", "none\n", {}), use, times).bind();
+}
 
 Schedule empty_schedule(const Model& model) {
   Schedule schedule;
+  schedule.axis = model.time;
   schedule.columns.resize(model.columns.size());
   schedule.scored.resize(model.observations.size());
   if (!model.observations.empty())

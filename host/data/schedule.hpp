@@ -7,9 +7,13 @@
 
 namespace shoal {
 
+/// A fit keeps the rows that it scores. The others keep every row, and do without the observed columns.
+enum class Use { fit, simulate, predict };
+
 struct Schedule {
   struct Scored {
-    std::vector<double> mask;  ///< 1 at the rows that the observation scores.
+    std::vector<double> mask;     ///< 1 at the rows that the observation scores.
+    std::vector<double> applies;  ///< 1 where its condition does not rule it out, with or without a value.
     std::size_t count = 0;
     std::size_t missing = 0;  ///< Cells dropped.
   };
@@ -17,11 +21,15 @@ struct Schedule {
   std::string file;
   std::vector<std::size_t> lines;       ///< The line in the file of each of the table's rows.
   std::vector<std::size_t> table_rows;  ///< The table's row behind each row here.
+  std::vector<double> times;            ///< The model's t; NaN if it has none.
   std::vector<double> elapsed;          ///< Time since the start.
   std::vector<std::vector<double>> columns;
   std::vector<Scored> scored;  ///< For each observation.
   std::vector<double> settings;
   std::vector<std::string> notes;  ///< What is allowed, but may not be meant.
+
+  TimeAxis axis;         ///< With the start that the data settled.
+  bool is_grid = false;  ///< Its rows are not those of a table.
 
   std::size_t rows() const { return table_rows.size(); }
   double start() const { return settings[start_time]; }
@@ -29,15 +37,32 @@ struct Schedule {
   /// "file:line".
   std::string line_of(std::size_t row) const { return file + ":" + std::to_string(lines[table_rows[row]]); }
 
-  /// The values of expressions of data at each row.
-  std::vector<std::vector<double>> at_rows(const std::vector<Expr>& expressions) const;
+  /// Counts the table's rows from 1. NaN on a grid.
+  double row_number(std::size_t row) const {
+    return is_grid ? NAN : static_cast<double>(table_rows[row] + 1);
+  }
+  std::vector<std::size_t> rows_in_table_order() const;
+  /// The rows that an observation scores, in that order.
+  std::vector<std::size_t> scored_rows(std::size_t observation) const;
+
+  /// The values of expressions of data at each row. `local` gives the Op::local leaf's.
+  std::vector<std::vector<double>> at_rows(const std::vector<Expr>& expressions,
+                                           std::span<const double> local = {}) const;
+  /// Calls `visit(row, column)` for each missing cell that `root` needs.
+  void each_missing(Expr root, const std::function<void(std::size_t, int)>& visit) const;
+  /// Whether each row lacks a cell that one of `roots` needs.
+  std::vector<bool> lacks_inputs(const std::vector<Expr>& roots) const;
 };
 
 /// The names of the columns that a table for this model should have.
 std::vector<std::string> wanted_columns(const Model& model);
 
-/// Throws InputError, naming the row and the statement, if the data do not suit the model.
-Schedule make_schedule(const Model& model, const Table& table);
+/// Throws InputError, naming the row and the statement, if the data do not suit the model. With a `grid` of
+/// times, its rows are those, and any table gives only the columns that do not vary.
+Schedule make_schedule(const Model& model, const Table* table, Use use, const std::vector<double>& grid = {});
+inline Schedule make_schedule(const Model& model, const Table& table) {
+  return make_schedule(model, &table, Use::fit);
+}
 
 /// A schedule with no rows, for a model without its data.
 Schedule empty_schedule(const Model& model);

@@ -70,6 +70,10 @@ struct Header {
   Record names;
 };
 
+std::string_view unescaped(std::string_view cell) {
+  return cell.substr(cell.starts_with('\'') && cell.find_first_of(formula_starts, 1) == 1 ? 1 : 0);
+}
+
 bool is_comment(std::string_view line) { return line.starts_with('#') && !line.starts_with("#N/A"); }
 bool holds_data(std::string_view line) { return !is_comment(line) && !trimmed(line).empty(); }
 
@@ -124,7 +128,7 @@ Table::Table(std::string name, std::string_view text, const std::vector<std::str
   if (text.starts_with("\uFEFF")) text.remove_prefix(3);
   const Header header = find_header(text, wanted);
   if (header.names.empty()) throw InputError(fmt::format("{}: the file is empty", name_));
-  header_ = header.names;
+  for (const std::string& column : header.names) header_.emplace_back(unescaped(column));
   delimiter_ = header.delimiter;
 
   const bool first_is_wanted = std::ranges::count(wanted, folded(header_[0]), folded) > 0;
@@ -167,7 +171,7 @@ void Table::add_record(const Record& cells, std::size_t line) {
     fail(rows() - 1, fmt::format("this row has {}, but the header has {}", counted(cells.size(), "cell"),
                                  header_.size()));
   for (std::size_t column = 0; column < header_.size(); ++column) {
-    if (column < cells.size()) cells_ += cells[column];
+    if (column < cells.size()) cells_ += unescaped(cells[column]);
     cell_ends_.push_back(cells_.size());
   }
 }

@@ -8,6 +8,9 @@
 
 namespace shoal {
 
+/// A spreadsheet would run a cell that begins with one of these, so such a cell is saved after an apostrophe.
+constexpr std::string_view formula_starts = "=+-@\t'";
+
 class Table {
  public:
   /// The header is the first line, and the delimiter the one, under which the most of `wanted` are found.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "host/support/text.hpp"
+#include "shoal/error.hpp"
 
 namespace shoal {
 namespace {
@@ -22,13 +23,30 @@ std::vector<double> read_dates(const Table& table, std::size_t column) {
   return days;
 }
 
+bool is_far_from_default_start(const Model& model, double earliest, double latest) {
+  return model.time.kind == TimeAxis::unstated && !model.states.empty() && earliest > 1000 &&
+         earliest > latest - earliest;
+}
+
 }  // namespace
+
+Times grid_times(const Model& model, const std::vector<double>& grid) {
+  const TimeAxis& axis = model.time;
+  if (is_far_from_default_start(model, grid.front(), grid.back()))
+    throw InputError(
+        fmt::format("--times begins at {1}, far from the default start of 0; write 'time {0} from {1}' in "
+                    "the model to start there, or 'time {0} from 0' if 0 is meant",
+                    axis.column.text, grid.front()));
+  if (axis.kind == TimeAxis::first)
+    return {grid, grid.front(), {axis.column, TimeAxis::number, grid.front()}};
+  return {grid, axis.kind == TimeAxis::date ? 0 : axis.start, axis};
+}
 
 Times read_times(const Model& model, const Table& table, std::size_t column) {
   const TimeAxis& axis = model.time;
   std::size_t first = 0;
   while (first < table.rows() && Table::is_missing(table.cell(first, column))) ++first;
-  if (first == table.rows()) return {std::vector<double>(table.rows(), NAN), axis.start};
+  if (first == table.rows()) return {std::vector<double>(table.rows(), NAN), axis.start, axis};
 
   const std::string_view sample = table.cell(first, column);
   const bool has_dates = axis.kind == TimeAxis::date || parse_date(sample.substr(0, 10)) ||
@@ -41,6 +59,7 @@ Times read_times(const Model& model, const Table& table, std::size_t column) {
     latest = std::fmax(latest, time);
   }
   if (axis.kind == TimeAxis::first) times.start = earliest;
+  times.axis = {axis.column, has_dates ? TimeAxis::date : TimeAxis::number, times.start};
 
   const std::string statement = fmt::format("time {} from", axis.column.text);
   if (has_dates) {
@@ -51,8 +70,7 @@ Times read_times(const Model& model, const Table& table, std::size_t column) {
                       statement, sample));
     for (double& time : times.values) time -= times.start;
     times.start = 0;
-  } else if (axis.kind == TimeAxis::unstated && !model.states.empty() && earliest > 1000 &&
-             earliest > latest - earliest) {
+  } else if (is_far_from_default_start(model, earliest, latest)) {
     table.fail(
         first,
         fmt::format(

@@ -3,7 +3,7 @@
 #include "host/diagnostics/summary.hpp"
 
 #include "host/diagnostics/statistics.hpp"
-#include "host/model/quantiles.hpp"
+#include "kernels/quantiles.hpp"
 
 namespace shoal {
 namespace {
@@ -53,8 +53,8 @@ class NormalScores {
       while (end < values.size() && values[order[end]] == values[order[first]]) ++end;
       double& score = by_half_rank_[first + end - 1];  // ties share their mean rank
       if (std::isnan(score))
-        score = normal_quantile((0.5 * static_cast<double>(first + end + 1) - 0.375) /
-                                (static_cast<double>(values.size()) + 0.25));
+        score = kernel::normal_quantile((0.5 * static_cast<double>(first + end + 1) - 0.375) /
+                                        (static_cast<double>(values.size()) + 0.25));
       for (Index k = first; k < end; ++k) scores[order[k]] = score;
     }
     return scores;

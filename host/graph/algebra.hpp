@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/graph/graph.hpp"
+#include "kernels/portable.hpp"
 
 namespace shoal::graph {
 
@@ -55,7 +56,7 @@ inline Expr inv_logit(Expr x) { return 1 / (1 + exp(node(Op::min, -x, 700.0))); 
 /// log(1 - exp(x)), for x <= 0.
 inline Expr log_complement(Expr x) { return choose(less(-0.7, x), log(-expm1(x)), log1p(-exp(x))); }
 
-constexpr double half_log_two_pi = 0.91893853320467274178;
+using kernel::half_log_two_pi;
 
 inline Expr stirling_error(Expr x) { return node(Op::stirling_error, x); }
 inline Expr log_gamma(Expr x) { return (x - 0.5) * log(x) - x + half_log_two_pi + stirling_error(x); }

@@ -83,6 +83,12 @@ Expr Graph::leaf(Op op, int number) {
   return intern({.op = op, .number = number, .dependence = dependence_of_leaf(op)});
 }
 
+std::vector<Expr> Graph::leaves(Op op, std::size_t count) {
+  std::vector<Expr> list(count);
+  for (std::size_t k = 0; k < count; ++k) list[k] = leaf(op, static_cast<int>(k));
+  return list;
+}
+
 Expr Graph::make(Op op, std::vector<Expr> operands) {
   Node node{.op = op};
   if (is_arithmetic(op) && std::ranges::all_of(operands, [](Expr x) { return x->known.has_value(); })) {
@@ -187,6 +193,10 @@ std::vector<Expr> frontier(const std::vector<Expr>& roots, const NodeTest& test)
   std::vector<Expr> nodes = reachable(roots, test);
   std::erase_if(nodes, std::not_fn(test));
   return nodes;
+}
+
+std::vector<Expr> leaves_of(const std::vector<Expr>& roots, Op op) {
+  return frontier(roots, [op](Expr x) { return x->op == op; });
 }
 
 Expr substitute(Expr root, const std::function<Expr(Expr)>& replacement) {

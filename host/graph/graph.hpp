@@ -72,6 +72,8 @@ class Graph {
   /// Constants with different `number` stay apart, so that the code does not depend on their values.
   Expr constant(double value, int number = 0);
   Expr leaf(Op op, int number = 0);
+  /// The leaves numbered from 0.
+  std::vector<Expr> leaves(Op op, std::size_t count);
   /// Any node that has operands.
   Expr make(Op op, std::vector<Expr> operands);
 
@@ -107,6 +109,8 @@ std::vector<Expr> reachable(const std::vector<Expr>& roots, const NodeTest& stop
 
 /// The outermost nodes under `roots` that pass `test`.
 std::vector<Expr> frontier(const std::vector<Expr>& roots, const NodeTest& test);
+
+std::vector<Expr> leaves_of(const std::vector<Expr>& roots, Op op);
 
 /// `root` with every node for which `replacement` gives an expression replaced by it.
 Expr substitute(Expr root, const std::function<Expr(Expr)>& replacement);

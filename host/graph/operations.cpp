@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "kernels/special.hpp"
+#include "kernels/draws.hpp"
 
 namespace shoal::graph {
 namespace {
@@ -47,6 +47,13 @@ constexpr std::array table{
     SHOAL_BINARY(log_gamma_p),
     SHOAL_BINARY(log_gamma_q),
     SHOAL_TERNARY(log_beta_p),
+    SHOAL_UNARY(normal_quantile),
+    SHOAL_TERNARY(gamma_quantile),
+    SHOAL_TERNARY(beta_quantile),
+    SHOAL_UNARY(next_uniform),
+    SHOAL_BINARY(log_gamma_draw),
+    SHOAL_BINARY(poisson_draw),
+    SHOAL_TERNARY(binomial_draw),
 };
 
 constexpr std::size_t row_of(Op op) {

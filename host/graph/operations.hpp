@@ -53,6 +53,14 @@ enum class Op : std::uint8_t {
   log_gamma_p,
   log_gamma_q,
   log_beta_p,
+  // Draws, which are never differentiated.
+  normal_quantile,
+  gamma_quantile,
+  beta_quantile,
+  next_uniform,
+  log_gamma_draw,
+  poisson_draw,
+  binomial_draw,
 };
 
 struct Arithmetic {

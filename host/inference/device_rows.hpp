@@ -29,11 +29,12 @@ class DeviceRows {
   }
   Index chains() const { return chains_; }
 
-  /// Lanes past the last chain get copies of it.
+  /// Fills as many rows as `values` has columns. Lanes past its last chain get copies of that.
   void upload(const Matrix& values) const {
     Matrix padded(stride_, values.cols());
     padded << values, values.bottomRows(1).replicate(stride_ - values.rows(), 1);
-    backend_->upload<double>(buffer_.span, {padded.data(), static_cast<std::size_t>(padded.size())});
+    backend_->upload<double>(view(0, values.cols()).values,
+                             {padded.data(), static_cast<std::size_t>(padded.size())});
   }
 
   void clear() const { upload(Matrix::Zero(chains_, rows_)); }

@@ -11,8 +11,8 @@ namespace {
 /// Moves coordinate i of a draw far out each way. Mass there is about the density times the distance.
 bool has_heavy_far_tail(Target& target, const Vector& draw, Index i, double sd) {
   const Parameter& parameter = target.model().parameters[i];
-  const Vector distances = parameter.lower || parameter.upper ? Vector{{0, 10, 30, 100, 300}}
-                                                              : sd * Vector{{0, 1e4, 1e10, 1e40, 1e120}};
+  const Vector distances =
+      parameter.is_bounded() ? Vector{{0, 10, 30, 100, 300}} : sd * Vector{{0, 1e4, 1e10, 1e40, 1e120}};
   Matrix far = draw.transpose().replicate(2 * distances.size(), 1);
   far.col(i) += (Vector(far.rows()) << distances, -distances).finished();
   const Points points = target.evaluate(far, Derivatives::none);

@@ -18,7 +18,7 @@ namespace shoal {
 namespace {
 
 constexpr Index fewest_warmup_chains = 256;
-constexpr double first_step_budget = 5000;
+
 constexpr int most_tries = 5;
 /// Enough that a posterior near to normal mostly passes its first check.
 constexpr double first_draws_per_ess = 2;
@@ -47,7 +47,7 @@ class Sampler {
     Posterior posterior;
     Matrix earlier_draws;
     for (int tries = 1, caution = 0;; ++tries) {
-      if (!warmup_.settle(earlier_draws, caution) && may_stop) return std::nullopt;
+      if (!warmup_.settle(earlier_draws, caution, may_stop)) return std::nullopt;
       const Verdict verdict = sample(posterior, tries);
       const bool tuning_may_help =
           verdict.diverges || ((verdict.lacks_ess() || !verdict.has_mixed()) && can_reach_ess());
@@ -58,9 +58,7 @@ class Sampler {
     if (warmup_.solver_error_matters(
             posterior.positions()(spread_indices(posterior.shape.size(), 128), Eigen::all))) {
       if (may_stop) return std::nullopt;
-      posterior.problems.emplace_back(
-          "The solver's error changes the posterior even at the tightest tolerance. The system may be "
-          "chaotic over this time span.");
+      posterior.problems.push_back(solver_error_problem(target_.solver));
     }
     finish(posterior);
     return posterior;
@@ -124,18 +122,9 @@ class Sampler {
   }
 
   Verdict assess(Posterior& posterior) const {
-    std::vector<Expr> expressions;
     std::vector<std::string> names;
-    for (const Parameter& parameter : target_.model().parameters) {
-      expressions.push_back(parameter.value);
-      names.push_back(parameter.name.text);
-    }
-    for (const Report& report : target_.model().reports) {
-      if (report.varies()) continue;
-      expressions.push_back(report.value);
-      names.push_back(report.name);
-    }
-    posterior.variables = target_.compute(expressions, posterior.positions());
+    for (const Report& variable : target_.model().variables()) names.push_back(variable.name);
+    posterior.variables = target_.variables_at(posterior.positions());
     const Matrix memberships = list_modes(posterior);
     Matrix all(posterior.shape.size(), posterior.variables.cols() + 1 + memberships.cols());
     all << posterior.variables, posterior.draws.col(kernel::draw_log_density), memberships;
@@ -179,7 +168,9 @@ class Sampler {
     Chains& population = warmup_.chains();
     const std::vector<Index> chosen = spread_indices(population.size(), options_.chains);
     Chains chains(target_, kernels_, streams_, population.points().select(chosen));
-    posterior = {.tuning = warmup_.tuning(), .thinning = Index{1} << (tries - 1)};
+    posterior = {};
+    posterior.tuning = warmup_.tuning();
+    posterior.thinning = Index{1} << (tries - 1);
     chains.tune(posterior.tuning);
 
     const DrawShape long_run{options_.chains, 1000};
@@ -217,12 +208,9 @@ class Sampler {
 
   void finish(Posterior& posterior) const {
     posterior.has_tempered = warmup_.has_tempered();
-    if (warmup_.search_is_incomplete())
-      posterior.problems.push_back(
-          fmt::format("There are many modes, and only 1 of {} searches found the best, so a better one may "
-                      "be missed. Narrow the priors, or give "
-                      "starting values with --init.",
-                      warmup_.scouts().launched()));
+    posterior.statistics = {{"lp", posterior.draws.col(kernel::draw_log_density)},
+                            {"diverging", posterior.draws.col(kernel::draw_diverged)}};
+    if (const auto problem = warmup_.scouts().incomplete_search()) posterior.problems.push_back(*problem);
     const std::vector<Parameter>& parameters = target_.model().parameters;
     if (auto problem = improper_posterior(target_, posterior.positions(), posterior.tuning.metric,
                                           !posterior.problems.empty()))
@@ -249,7 +237,6 @@ class Sampler {
 }  // namespace
 
 Posterior sample_posterior(Target& target, const SamplerKernels& kernels, const SamplerOptions& options) {
-  const Stopwatch stopwatch;
   const double first_rtol = target.solver.rtol;
   target.solver.step_budget = first_step_budget;
   target.gradient_count = target.value_count = 0;
@@ -265,9 +252,7 @@ Posterior sample_posterior(Target& target, const SamplerKernels& kernels, const 
       posterior->notes.push_back(
           fmt::format("The solver's error mattered at rtol {:g}, so this run used {:g}.", first_rtol,
                       target.solver.rtol));
-    posterior->warmup = {target.gradient_count - posterior->sampling.gradients,
-                         target.value_count - posterior->sampling.values,
-                         stopwatch.seconds() - posterior->sampling.seconds};
+
     return std::move(*posterior);
   }
 }

@@ -1,8 +1,8 @@
 // The whole sampler: warm up, sample until the verdict passes or the budget is spent, and check the solver.
 #pragma once
 
-#include "host/diagnostics/summary.hpp"
 #include "host/inference/chains.hpp"
+#include "host/inference/draws.hpp"
 
 namespace shoal {
 
@@ -21,13 +21,10 @@ struct Cost {
   double seconds = 0;
 };
 
-struct Posterior {
-  DrawShape shape;
+struct Posterior : Draws {
   /// A row for each draw, chain after chain, with the columns of kernel::DrawRow.
   Matrix draws;
-  /// The parameters as written and the reports that do not vary by row, in the order of `summary`.
-  Matrix variables;
-  std::vector<VariableSummary> summary;
+
   std::vector<std::string> problems;
   std::vector<std::string> notes;
   std::vector<Mode> modes;
@@ -36,8 +33,7 @@ struct Posterior {
   Tuning tuning;
   Index thinning = 1;
   bool has_tempered = false;
-  Cost warmup;  ///< Everything but the draws that were kept.
-  Cost sampling;
+  Cost sampling;  ///< Of the draws that were kept.
 
   auto positions() const { return draws.rightCols(draws.cols() - kernel::draw_position); }
 };

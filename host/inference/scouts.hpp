@@ -2,14 +2,21 @@
 // optimisers look first.
 #pragma once
 
+#include "host/inference/climb.hpp"
 #include "host/inference/mixture.hpp"
-#include "host/inference/target.hpp"
+#include "host/inference/starts.hpp"
 
 namespace shoal {
+
+constexpr Index scouts_at_once = 64;
+constexpr int enough_finders = 4;
+/// Above this there are no scouts, and no matrices of every pair of parameters.
+constexpr Index largest_dense_dimension = 200;
 
 /// A local maximum of the posterior, with its Laplace approximation.
 struct Peak {
   Component shape;
+  Component unfolded;  ///< In the Landscape's coordinates.
   double log_density = 0;
   double log_mass = 0;
   double steps = 0;  ///< That the solver takes there.
@@ -21,34 +28,34 @@ class Scouts {
   /// `prior` is a sample of positions, which sets the size of first steps.
   Scouts(Target& target, const Matrix& prior, Progress progress = {});
 
-  /// Climbs from each row of `starts`. With `grow_span`, every other scout fits the earliest data first and
-  /// doubles the time span, which finds an oscillator's true frequency.
+  /// Climbs from each row of `starts`; see `climb`.
   void search(const Matrix& starts, bool grow_span);
+  /// Searches from `starts`, and then from more draws of the prior while a peak that matters has been found
+  /// by few: others like it may have been missed.
+  void explore(Matrix starts, Streams& streams);
+  /// What to tell the user if a better peak may have been missed even so.
+  std::optional<std::string> incomplete_search() const;
 
   /// The peaks that could matter, heaviest first.
   std::vector<Peak> peaks() const;
   /// Those peaks, weighted partly by mass and partly equally.
   Mixture mixture() const;
 
-  int launched() const { return launched_; }
   /// Good and Turing's estimate of the chance that one more scout would find a new peak.
   double chance_of_new_peak() const;
   /// Whether a scout that did not converge ended above every peak, as on a density without bound.
   bool has_runaway() const;
 
  private:
-  struct Summit;
-  std::vector<Summit> climb(const Matrix& starts, Vector horizons);
-  Vector first_horizons(Index count) const;
-  Matrix evaluate(const Matrix& unfolded, const Matrix& limits = {});
   bool joins_known_peak(const Summit& summit);
   void add_peak(const Summit& summit);
 
   Target& target_;
+  Landscape landscape_;
   Progress progress_;
   Vector scales_;
   std::vector<Peak> peaks_;
-  std::vector<Component> unfolded_;  ///< Each peak's shape in the scouts' own coordinates.
+
   int launched_ = 0;
   double highest_unconverged_ = -HUGE_VAL;
 };

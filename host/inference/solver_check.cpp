@@ -1,5 +1,7 @@
 #include "host/inference/solver_check.hpp"
 
+#include <fmt/format.h>
+
 #include "host/diagnostics/statistics.hpp"
 
 namespace shoal {
@@ -11,13 +13,20 @@ constexpr double largest_spread = 0.03;
 constexpr double largest_shift = 0.05;
 constexpr double largest_gradient_error = 0.3;
 constexpr double tightest_rtol = 1e-13;
+/// A trajectory may be off by this share of the largest size that a variable has in it.
+constexpr double largest_trajectory_error = 0.01;
+
+kernel::SolverSettings for_comparison(const kernel::SolverSettings& solver) {
+  return {std::max(solver.rtol / 100, 0.1 * tightest_rtol), solver.atol / 100, 5 * solver.step_budget,
+          solver.step_size / 2};
+}
 
 }  // namespace
 
 bool tighten(kernel::SolverSettings& solver) {
-  if (solver.rtol <= tightest_rtol) return false;
+  if (solver.rtol <= tightest_rtol || solver.step_size > 0) return false;
   solver = {std::max(solver.rtol / 100, tightest_rtol), solver.atol / 100,
-            std::min(3 * solver.step_budget, largest_step_budget)};
+            std::max(solver.step_budget, std::min(3 * solver.step_budget, largest_step_budget))};
   return true;
 }
 
@@ -26,8 +35,7 @@ bool solver_error_matters(Target& target, const Matrix& positions, const Matrix&
   const Derivatives derivatives = metric_factor.size() > 0 ? Derivatives::gradient : Derivatives::none;
   const kernel::SolverSettings settings = target.solver;
   const Points loose = target.evaluate(positions, derivatives);
-  target.solver = {std::max(settings.rtol / 100, 0.1 * tightest_rtol), settings.atol / 100,
-                   5 * settings.step_budget};
+  target.solver = for_comparison(settings);
   const Points tight = target.evaluate(positions, derivatives);
   target.solver = settings;
 
@@ -42,6 +50,40 @@ bool solver_error_matters(Target& target, const Matrix& positions, const Matrix&
   const Matrix errors =
       (tight.likelihood_gradients() - loose.likelihood_gradients())(both, Eigen::all) * metric_factor;
   return quantile(errors.rowwise().norm(), 0.5) > largest_gradient_error;
+}
+
+std::string solver_error_problem(const kernel::SolverSettings& solver) {
+  if (solver.step_size > 0)
+    return fmt::format("The solver's error changes the result at --dt {}. Use a smaller step.",
+                       solver.step_size);
+  return "The solver's error changes the result even at the tightest tolerance. The system may be chaotic "
+         "over this time span.";
+}
+
+bool solver_error_shows(Simulator& simulator, const Origin& origin, Index trajectories) {
+  const Index states = std::ssize(simulator.model().states);
+  const OutputLayout layout(simulator.model(), kernel::no_extras);
+  const auto rows = static_cast<Index>(simulator.schedule().rows());
+  if (states == 0) return false;
+  const Index count = std::min<Index>(trajectories, 8);
+  const kernel::SolverSettings settings = simulator.solver;
+  const Matrix loose = simulator.sample(origin, count).outputs;
+  simulator.solver = for_comparison(settings);
+  const Matrix tight = simulator.sample(origin, count).outputs;
+  simulator.solver = settings;
+  for (Index state = 0; state < states; ++state) {
+    const auto columns = Eigen::seqN(state, rows, layout.per_row);
+    for (Index k = 0; k < count; ++k) {
+      const Vector truth = tight(k, columns);
+      // A state that is only ever rounding noise has no relative accuracy to lose.
+      const double size =
+          std::max(truth.lpNorm<Eigen::Infinity>(), 1e-9 * tight.row(k).lpNorm<Eigen::Infinity>());
+      if (truth.allFinite() &&
+          (loose(k, columns).transpose() - truth).lpNorm<Eigen::Infinity>() > largest_trajectory_error * size)
+        return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace shoal

@@ -1,6 +1,7 @@
 // Whether the solver's error changes the posterior (Timonen et al., 2023).
 #pragma once
 
+#include "host/inference/simulator.hpp"
 #include "host/inference/target.hpp"
 
 namespace shoal {
@@ -10,7 +11,14 @@ namespace shoal {
 /// that `metric_factor` whitens.
 bool solver_error_matters(Target& target, const Matrix& positions, const Matrix& metric_factor);
 
-/// Tightens the tolerances a hundredfold. Returns false if double precision leaves no room for that.
+/// Whether the first few trajectories change visibly when they are solved more accurately.
+bool solver_error_shows(Simulator& simulator, const Origin& origin, Index trajectories);
+
+/// Tightens the tolerances a hundredfold. Returns false if double precision leaves no room for that, or if
+/// the user fixed the step.
 bool tighten(kernel::SolverSettings& solver);
+
+/// What to tell the user if the error matters and cannot be made smaller.
+std::string solver_error_problem(const kernel::SolverSettings& solver);
 
 }  // namespace shoal

@@ -6,6 +6,8 @@
 
 namespace shoal {
 
+constexpr Index tempering_groups = 8;
+
 /// The normal that stands in for each flat prior. Its precision is 0 for the other coordinates.
 struct Anchors {
   Vector centre;
@@ -13,6 +15,8 @@ struct Anchors {
 };
 
 Anchors default_anchors(const Model& model);
+/// Anchors that are centred on the user's starting values, and of their size.
+Anchors anchors_around(const Target& target, const NamedValues& init, Streams& streams);
 
 /// Positions drawn from the prior, but for the parameters in `given`.
 Matrix draw_prior(const Target& target, Index count, const Anchors& anchors, const NamedValues& given,
@@ -23,7 +27,9 @@ Matrix draw_prior(const Target& target, Index count, const Anchors& anchors, con
 Points valid_prior_points(Target& target, Index count, const Anchors& anchors, const NamedValues& given,
                           Streams& streams);
 
-/// Why the model failed at `points`, none of which is valid, and what to try.
-std::string explain_failure(Target& target, const Points& points);
+/// Valid points from the prior, of which the first in each tempering group begins at the user's values. Those
+/// serve for all if no other point works.
+Points first_points(Target& target, Index count, const Anchors& anchors, const NamedValues& init,
+                    Streams& streams);
 
 }  // namespace shoal

@@ -19,6 +19,12 @@ class Streams {
   double uniform() { return host_.uniform(); }
   double normal() { return host_.normal(); }
 
+  Vector uniforms(Index count) {
+    Vector u(count);
+    for (double& x : u) x = uniform();
+    return u;
+  }
+
   Vector normals(Index count) {
     Vector z(count);
     for (double& x : z) x = normal();

@@ -5,8 +5,6 @@
 
 namespace shoal {
 
-constexpr Index tempering_groups = 8;
-
 /// The chains begin as draws from the prior, with `tuning.anchors` in place of flat priors. Groups are
 /// neither weighted nor dropped: their evidence can be off by hundreds of nats, and their disagreement is
 /// what R-hat needs to see.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "host/inference/failures.hpp"
+
 namespace shoal {
 namespace {
 
@@ -22,19 +24,13 @@ void note_worst(const VariableSummary& summary, bool must_vary, Verdict& verdict
 }
 
 void add_failures(const Tallies& tallies, std::vector<std::string>& problems) {
-  for (const auto& [row, cause] : {std::pair{kernel::tally_too_many_steps,
-                                             "the solver ran out of steps. The equations are probably stiff "
-                                             "there; narrow the priors on the fastest rates"},
-                                   {kernel::tally_step_underflow,
-                                    "the solution blew up or an equation gave NaN. Bound the parameters so "
-                                    "that it exists for the whole time span"},
-                                   {kernel::tally_undefined_density,
-                                    "the density was not a number, as when a scale or a mean is negative. "
-                                    "Bound the parameters, as with 'in (0, inf)'"}})
+  for (const auto& [row, status] : {std::pair{kernel::tally_too_many_steps, kernel::too_many_steps},
+                                    {kernel::tally_step_underflow, kernel::step_underflow},
+                                    {kernel::tally_undefined_density, kernel::undefined_density}})
     if (tallies.per_move(row) > most_failed_share)
       problems.push_back(
           fmt::format("Part of the posterior may be cut off: {:.1f}% of moves failed because {}.",
-                      100 * tallies.per_move(row), cause));
+                      100 * tallies.per_move(row), cause_of(status)));
 }
 
 }  // namespace

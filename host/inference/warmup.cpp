@@ -4,37 +4,14 @@
 #include "host/inference/adaptation.hpp"
 #include "host/inference/solver_check.hpp"
 #include "host/inference/tempering.hpp"
-#include "shoal/error.hpp"
 
 namespace shoal {
 namespace {
 
-constexpr Index scouts_at_once = 64;
-constexpr int most_scouts = 8 * scouts_at_once;
-constexpr int enough_finders = 4;
 constexpr Index most_fitted_points = 4096;
-constexpr Index largest_dense_dimension = 200;
+
 constexpr int most_rounds = 16;
 constexpr double longest_move = 128;
-
-Points repeated(const Points& points, Index count) {
-  return {points.cells.replicate(count / points.size() + 1, 1).topRows(count)};
-}
-
-/// Draws from the prior, of which one in each group begins at the user's values. Those serve for all if no
-/// other point works.
-Points first_points(Target& target, Index count, const Anchors& anchors, const NamedValues& init,
-                    Streams& streams) {
-  if (init.empty()) return valid_prior_points(target, count, anchors, {}, streams);
-  const Points given = valid_prior_points(target, tempering_groups, anchors, init, streams);
-  try {
-    Points points = valid_prior_points(target, count, anchors, {}, streams);
-    points.cells(spread_indices(count, given.size()), Eigen::all) = given.cells;
-    return points;
-  } catch (const InputError&) {
-    return repeated(given, count);
-  }
-}
 
 Matrix stacked(const Matrix& top, const Matrix& bottom) {
   if (top.size() == 0 || bottom.size() == 0) return top.size() == 0 ? bottom : top;
@@ -67,40 +44,14 @@ Warmup::Warmup(Target& target, const SamplerKernels& kernels, Streams& streams, 
       options_(std::move(options)),
       prior_(first_points(target, scouts_at_once, default_anchors(target.model()), options_.init, streams)),
       scouts_(target, prior_.positions(), options_.progress),
-      chains_(target, kernels, streams, repeated(prior_, options_.chains)) {
+      chains_(target, kernels, streams, prior_.repeated(options_.chains)) {
   tuning_.anchors = default_anchors(target.model());
   tuning_.moves = chains_.uses_gradient() ? 1 : std::min<Index>(2 + target.dimension(), 30);
   tuning_.metric = Metric::diagonal(Vector::Ones(target.dimension()));
   tuning_.step_size = first_step_size(target.dimension(), chains_.uses_gradient());
   tuning_.leapfrogs = 2;
-  if (target.dimension() <= largest_dense_dimension) search();
+  scouts_.explore(prior_.positions(), streams);
   if (!start_from_scouts()) start_by_tempering();
-}
-
-void Warmup::allow_steps(double steps) {
-  target_.solver.step_budget = std::clamp(20 * steps, target_.solver.step_budget, largest_step_budget);
-}
-
-bool Warmup::search_is_incomplete() const {
-  const std::vector<Peak> peaks = scouts_.peaks();
-  return !peaks.empty() && peaks.front().finders < 2 && scouts_.chance_of_new_peak() > 0.02;
-}
-
-/// More scouts go out while a peak that matters has been found by few: others like it may have been missed.
-void Warmup::search() {
-  Matrix starts = prior_.positions();
-  while (true) {
-    scouts_.search(starts, true);
-    const std::vector<Peak> peaks = scouts_.peaks();
-    const double budget = target_.solver.step_budget;
-    for (const Peak& peak : peaks) allow_steps(peak.steps);
-    const bool was_cramped = target_.solver.step_budget > 5 * budget;
-    const bool is_thin = std::ranges::any_of(peaks, [&](const Peak& peak) {
-      return peak.finders < enough_finders && peak.log_mass > peaks.front().log_mass - 4;
-    });
-    if (!(is_thin || was_cramped) || scouts_.launched() >= most_scouts) return;
-    starts = draw_prior(target_, scouts_at_once, tuning_.anchors, {}, streams_);
-  }
 }
 
 /// Tempering is skipped when several scouts agree on the best peak, few found anything new, and their
@@ -134,8 +85,7 @@ void Warmup::start_by_tempering() {
       reach = std::max(reach, std::abs(peak.shape.mean[i] - peaks[0].shape.mean[i]) +
                                   30 * peak.shape.factor.row(i).norm());
     tuning_.anchors.centre[i] = peaks[0].shape.mean[i];
-    tuning_.anchors.precision[i] =
-        std::pow(parameter.lower || parameter.upper ? std::min(reach, 2.0) : reach, -2);
+    tuning_.anchors.precision[i] = std::pow(parameter.is_bounded() ? std::min(reach, 2.0) : reach, -2);
   }
   chains_.set_points(first_points(target_, chains_.size(), tuning_.anchors, options_.init, streams_));
   temper(chains_, tuning_, streams_, options_.progress);
@@ -156,7 +106,7 @@ Matrix Warmup::centres(const Matrix& positions) const {
   return (sums.array().colwise() / counts.array())(labels, Eigen::all);
 }
 
-void Warmup::refit(const Points& recent, const Matrix& draws, double scouts_share) {
+void Warmup::refit_metric(const Points& recent) {
   const Index dimension = target_.dimension();
   const bool is_small = dimension <= largest_dense_dimension;
   const Matrix gradients =
@@ -167,7 +117,11 @@ void Warmup::refit(const Points& recent, const Matrix& draws, double scouts_shar
   // A quarter of the period of the slowest direction takes a chain from its centre to anywhere along it.
   tuning_.long_leapfrogs =
       std::min(1.5 * tuning_.metric.widest_spread(offsets) / tuning_.step_size, longest_move);
-  if (!is_small) return;
+}
+
+void Warmup::refit_jumps(const Points& recent, const Matrix& draws, double scouts_share) {
+  const Index dimension = target_.dimension();
+  if (dimension > largest_dense_dimension) return;
 
   const Matrix positions = stacked(recent.positions(), draws);
   const Mixture peaks = scouts_.mixture();
@@ -191,14 +145,15 @@ bool Warmup::solver_error_matters(const Matrix& positions) {
                                      compares_gradients ? tuning_.metric.factor() : Matrix());
 }
 
-bool Warmup::settle(const Matrix& draws, int caution) {
+bool Warmup::settle(const Matrix& draws, int caution, bool checks_solver) {
   const std::vector<Index> sampled = spread_indices(chains_.size(), most_fitted_points / 4);
   Points recent = chains_.points().select(sampled);
   double jump_acceptance = 0;
   for (int round = 1, calm_rounds = 0; round <= most_rounds; ++round) {
     options_.progress("tuning", 1 - 1.0 / round);
-    refit(recent, draws, round == 1 ? 0.4 : 0.1);
-    allow_steps(recent.steps().maxCoeff());
+    refit_metric(recent);
+    refit_jumps(recent, draws, round == 1 ? 0.4 : 0.1);
+    target_.allow_steps(recent.steps().maxCoeff());
     const Matrix before = watched(chains_.points().select(sampled));
     const double step_before = tuning_.step_size;
     recent = {};
@@ -207,7 +162,7 @@ bool Warmup::settle(const Matrix& draws, int caution) {
       recent.cells = stacked(chains_.points().select(sampled).cells, recent.cells);
     }
     const Points latest{recent.cells.topRows(std::ssize(sampled))};
-    if (round % 4 == 1 &&
+    if (checks_solver && round % 4 == 1 &&
         solver_error_matters(latest.positions()(spread_indices(latest.size(), 32), Eigen::all)))
       return false;
     const bool is_calm =
@@ -218,9 +173,7 @@ bool Warmup::settle(const Matrix& draws, int caution) {
     if (chains_.uses_gradient() && jump_acceptance < 0.25)
       tuning_.leapfrogs = std::clamp(1.5 / tuning_.step_size, 2.0, 20.0);
   }
-  const Metric tuned_for = tuning_.metric;
-  refit(recent, draws, 0.1);
-  tuning_.metric = tuned_for;
+  refit_jumps(recent, draws, 0.1);
   chains_.tune(tuning_);
 
   if (chains_.uses_gradient())

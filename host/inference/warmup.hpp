@@ -19,24 +19,22 @@ class Warmup {
 
   /// Refits and moves in rounds until the population stops drifting, then sets the trajectory's length.
   /// `draws` are positions from an earlier try at sampling, and `caution` counts those that diverged.
-  /// Returns false, early, if the solver's error is too large.
-  bool settle(const Matrix& draws = {}, int caution = 0);
+  /// With `checks_solver`, returns false, early, if the solver's error is too large.
+  bool settle(const Matrix& draws, int caution, bool checks_solver);
 
   Chains& chains() { return chains_; }
   const Tuning& tuning() const { return tuning_; }
   const Scouts& scouts() const { return scouts_; }
   bool has_tempered() const { return has_tempered_; }
-  /// Whether a heavier mode may well lie undiscovered.
-  bool search_is_incomplete() const;
+
   bool solver_error_matters(const Matrix& positions);
 
  private:
-  void search();
   bool start_from_scouts();
   void start_by_tempering();
   Matrix centres(const Matrix& positions) const;
-  void refit(const Points& recent, const Matrix& draws, double scouts_share);
-  void allow_steps(double steps);
+  void refit_metric(const Points& recent);
+  void refit_jumps(const Points& recent, const Matrix& draws, double scouts_share);
 
   Target& target_;
   Streams& streams_;

@@ -8,16 +8,18 @@
 
 namespace shoal {
 
+/// Which kernels are wanted: those of evaluate.hpp, or those of simulate.hpp, which carry no tangents.
+enum class Task { evaluate, simulate };
+
 /// The code holds only the model's structure. The host computes `constants` for each segment and `columns`
 /// for each row, and passes them as arguments.
 struct ModelCode {
   std::string source;
   std::vector<Expr> constants;
   std::vector<Expr> columns;
-  /// For each row: every observation's log-likelihood, then the states, then the reports that vary.
-  std::size_t outputs = 0;
 };
 
-ModelCode generate_code(const Model& model);
+/// Throws InputError if the model does not suit the solver.
+ModelCode generate_code(const Model& model, Task task = Task::evaluate, Solver solver = Solver::automatic);
 
 }  // namespace shoal

@@ -4,7 +4,6 @@
 #include <numbers>
 
 #include "host/graph/algebra.hpp"
-#include "host/model/quantiles.hpp"
 
 namespace shoal {
 namespace {
@@ -12,7 +11,7 @@ namespace {
 using graph::half_log_two_pi;
 using graph::Op;
 using Args = Distribution::Arguments;
-using Values = std::span<const double>;
+
 using enum Domain;
 
 /// A mean or probability this little below zero is the solver's rounding of a compartment that is empty.
@@ -70,6 +69,35 @@ Expr trials_density(Expr successes, Expr failures, Expr p) {
   return choose(less(success_rate + failure_rate, 2), density, NAN);
 }
 
+Expr logit(Expr p) { return log(p) - log1p(-p); }
+/// The log of the probability above the point.
+Expr log_survival(Expr p, bool upper) { return upper ? log(p) : log1p(-p); }
+Expr unit_gamma_quantile(Expr p, Expr shape, bool upper) {
+  return node(Op::gamma_quantile, p, shape, upper ? 1 : 0);
+}
+Expr log_gamma_draw(Expr uniform, Expr shape) { return node(Op::log_gamma_draw, uniform, shape); }
+Expr next(Expr uniform) { return node(Op::next_uniform, uniform); }
+Expr probability_of(Expr p) { return choose(less(denoised(1 - p), 2), node(Op::min, denoised(p), 1.0), NAN); }
+
+Expr normal_inverse(Expr p, Args a, bool upper) {
+  return a[0] + a[1] * mirrored(node(Op::normal_quantile, p), upper);
+}
+
+Expr student_inverse(Expr p, Args a, bool upper) {
+  const Expr x = node(Op::beta_quantile, 2 * node(Op::min, p, 1 - p), 0.5 * a[0], 0.5);
+  const Expr distance = node(Op::sqrt, a[0] * (1 - x) / x);
+  return a[1] + a[2] * mirrored(choose(less(p, 0.5), -distance, distance), upper);
+}
+
+Expr student_draw(Expr u, Args a) {
+  const Expr half = 0.5 * a[0];
+  return a[1] + a[2] * node(Op::normal_quantile, u) * exp(0.5 * (log(half) - log_gamma_draw(next(u), half)));
+}
+
+Moments scaled(Args a, double variance) { return {a[0], variance * square(a[1])}; }
+/// From the first two moments about 0.
+Moments raw(Expr first, Expr second) { return {first, second - square(first)}; }
+
 std::vector<Distribution> location_scale_families() {
   const std::vector<Distribution::Argument> location_scale{{"location"}, {"scale", positive}};
   return {
@@ -78,32 +106,52 @@ std::vector<Distribution> location_scale_families() {
        real,
        normal_density,
        normal_tail,
-       [](double p, Values a) { return a[0] + a[1] * normal_quantile(p); }},
+       normal_inverse,
+       [](Args a) { return scaled(a, 1); }},
       {"lognormal",
        {{"meanlog"}, {"sdlog", positive}},
        positive,
        [](Expr x, Args a) { return normal_density(log(x), a) - log(x); },
        [](Expr x, Args a, bool upper) { return normal_tail(log(x), a, upper); },
-       [](double p, Values a) { return std::exp(a[0] + a[1] * normal_quantile(p)); }},
+       [](Expr p, Args a, bool upper) { return exp(normal_inverse(p, a, upper)); },
+       [](Args a) {
+         const Expr mean = exp(a[0] + 0.5 * square(a[1]));
+         return Moments{mean, square(mean) * expm1(square(a[1]))};
+       }},
       {"student_t",
        {{"df", positive}, {"location"}, {"scale", positive}},
        real,
        student_density,
        student_tail,
-       [](double p, Values a) { return a[1] + a[2] * student_quantile(p, a[0]); }},
+       student_inverse,
+       [](Args a) {
+         return Moments{choose(less(1, a[0]), a[1], NAN),
+                        choose(less(2, a[0]), square(a[2]) * a[0] / (a[0] - 2), NAN)};
+       },
+       student_draw},
       {"cauchy", location_scale, real,
        [](Expr x, Args a) { return -log(std::numbers::pi * a[1]) - log1p(square(standard(x, a[0], a[1]))); },
-       cauchy_tail, [](double p, Values a) { return a[0] + a[1] * std::tan(std::numbers::pi * (p - 0.5)); }},
+       cauchy_tail,
+       [](Expr p, Args a, bool upper) {
+         return a[0] - mirrored(a[1], upper) / node(Op::tan, std::numbers::pi * p);
+       },
+       [](Args a) {
+         return Moments{NAN * a[0], NAN * a[0]};
+       }},
       {"laplace", location_scale, real,
        [](Expr x, Args a) { return -log(2 * a[1]) - abs(standard(x, a[0], a[1])); }, laplace_tail,
-       [](double p, Values a) { return a[0] + a[1] * (p < 0.5 ? std::log(2 * p) : -std::log(2 - 2 * p)); }},
+       [](Expr p, Args a, bool upper) {
+         return a[0] + mirrored(a[1], upper) * choose(less(p, 0.5), log(2 * p), -log(2 - 2 * p));
+       },
+       [](Args a) { return scaled(a, 2); }},
       {"logistic", location_scale, real,
        [](Expr x, Args a) {
          const Expr distance = abs(standard(x, a[0], a[1]));
          return -log(a[1]) - distance - 2 * log1p(exp(-distance));
        },
        [](Expr x, Args a, bool upper) { return -softplus(mirrored(standard(x, a[0], a[1]), !upper)); },
-       [](double p, Values a) { return a[0] + a[1] * std::log(p / (1 - p)); }},
+       [](Expr p, Args a, bool upper) { return a[0] + mirrored(a[1], upper) * logit(p); },
+       [](Args a) { return scaled(a, std::numbers::pi * std::numbers::pi / 3); }},
   };
 }
 
@@ -115,14 +163,25 @@ std::vector<Distribution> bounded_families() {
        real,
        [](Expr x, Args a) { return within(x, a, -log(a[1] - a[0])); },
        [](Expr x, Args a, bool upper) { return log((upper ? a[1] - x : x - a[0]) / (a[1] - a[0])); },
-       [](double p, Values a) { return a[0] + p * (a[1] - a[0]); },
+       [](Expr p, Args a, bool upper) { return a[upper ? 1 : 0] + mirrored(p, upper) * (a[1] - a[0]); },
+       [](Args a) {
+         return Moments{0.5 * (a[0] + a[1]), (1.0 / 12) * square(a[1] - a[0])};
+       },
+       nullptr,
        true},
       {"loguniform",
        {{"a", positive}, {"b", positive}},
        positive,
        [](Expr x, Args a) { return within(x, a, -log(x) - log(log(a[1]) - log(a[0]))); },
        [](Expr x, Args a, bool upper) { return log(log(upper ? a[1] / x : x / a[0]) / log(a[1] / a[0])); },
-       [](double p, Values a) { return a[0] * std::pow(a[1] / a[0], p); },
+       [](Expr p, Args a, bool upper) {
+         return a[upper ? 1 : 0] * exp(mirrored(p, upper) * log(a[1] / a[0]));
+       },
+       [](Args a) {
+         const Expr mean = (a[1] - a[0]) / log(a[1] / a[0]);
+         return raw(mean, 0.5 * (a[0] + a[1]) * mean);
+       },
+       nullptr,
        true},
       {"beta",
        {{"a", positive}, {"b", positive}},
@@ -134,7 +193,14 @@ std::vector<Distribution> bounded_families() {
        [](Expr x, Args a, bool upper) {
          return upper ? node(Op::log_beta_p, a[1], a[0], 1 - x) : node(Op::log_beta_p, a[0], a[1], x);
        },
-       [](double p, Values a) { return beta_quantile(p, a[0], a[1]); }},
+       [](Expr p, Args a, bool upper) {
+         return upper ? 1 - node(Op::beta_quantile, p, a[1], a[0]) : node(Op::beta_quantile, p, a[0], a[1]);
+       },
+       [](Args a) {
+         const Expr mean = a[0] / (a[0] + a[1]);
+         return Moments{mean, mean * (1 - mean) / (a[0] + a[1] + 1)};
+       },
+       [](Expr u, Args a) { return inv_logit(log_gamma_draw(u, a[0]) - log_gamma_draw(next(u), a[1])); }},
   };
 }
 
@@ -147,7 +213,10 @@ std::vector<Distribution> positive_families() {
        non_negative,
        [](Expr x, Args a) { return log(a[0]) - a[0] * x; },
        [](Expr x, Args a, bool upper) { return upper ? -(a[0] * x) : log_complement(-(a[0] * x)); },
-       [](double p, Values a) { return -std::log1p(-p) / a[0]; }},
+       [](Expr p, Args a, bool upper) { return -log_survival(p, upper) / a[0]; },
+       [](Args a) {
+         return Moments{1 / a[0], 1 / square(a[0])};
+       }},
       {"gamma",
        {shape, rate},
        positive,
@@ -155,7 +224,11 @@ std::vector<Distribution> positive_families() {
        [](Expr x, Args a, bool upper) {
          return node(upper ? Op::log_gamma_q : Op::log_gamma_p, a[0], a[1] * x);
        },
-       [](double p, Values a) { return gamma_quantile(p, a[0]) / a[1]; }},
+       [](Expr p, Args a, bool upper) { return unit_gamma_quantile(p, a[0], upper) / a[1]; },
+       [](Args a) {
+         return Moments{a[0] / a[1], a[0] / square(a[1])};
+       },
+       [](Expr u, Args a) { return exp(log_gamma_draw(u, a[0])) / a[1]; }},
       {"inv_gamma",
        {shape, {"scale", positive}},
        positive,
@@ -165,7 +238,12 @@ std::vector<Distribution> positive_families() {
        [](Expr x, Args a, bool upper) {
          return node(upper ? Op::log_gamma_p : Op::log_gamma_q, a[0], a[1] / x);
        },
-       [](double p, Values a) { return a[1] / gamma_quantile(1 - p, a[0]); }},
+       [](Expr p, Args a, bool upper) { return a[1] / unit_gamma_quantile(p, a[0], !upper); },
+       [](Args a) {
+         const Expr mean = choose(less(1, a[0]), a[1] / (a[0] - 1), NAN);
+         return Moments{mean, choose(less(2, a[0]), square(mean) / (a[0] - 2), NAN)};
+       },
+       [](Expr u, Args a) { return a[1] * exp(-log_gamma_draw(u, a[0])); }},
       {"weibull",
        {shape, {"scale", positive}},
        positive,
@@ -178,33 +256,73 @@ std::vector<Distribution> positive_families() {
          return upper ? -exp(log_hazard)
                       : choose(less(log_hazard, -40), log_hazard, log_complement(-exp(log_hazard)));
        },
-       [](double p, Values a) { return a[1] * std::pow(-std::log1p(-p), 1 / a[0]); }},
+       [](Expr p, Args a, bool upper) { return a[1] * exp(log(-log_survival(p, upper)) / a[0]); },
+       [](Args a) {
+         return raw(a[1] * exp(log_gamma(1 + 1 / a[0])), square(a[1]) * exp(log_gamma(1 + 2 / a[0])));
+       }},
   };
 }
 
 std::vector<Distribution> count_families() {
   return {
-      {"poisson",
-       {{"mean", non_negative}},
-       count,
-       [](Expr x, Args a) { return scale(x, log(denoised(a[0]))) - denoised(a[0]) - log_factorial(x); }},
-      {"negbinomial", {{"mean", non_negative, true}, {"size", positive, true}}, count, negbinomial_density},
-      {"binomial",
-       {{"n", count}, {"p", probability}},
-       count,
-       [](Expr x, Args a) {
-         const Expr failures = a[0] - x;
-         const Expr ways = log_factorial(a[0]) - log_factorial(x) - log_factorial(failures);
-         return choose(less(failures, 0), -HUGE_VAL, ways + trials_density(x, failures, a[1]));
-       }},
-      {"bernoulli",
-       {{"p", probability}},
-       binary,
-       [](Expr x, Args a) { return trials_density(x, 1 - x, a[0]); }},
+      {.name = "poisson",
+       .arguments = {{"mean", non_negative}},
+       .support = count,
+       .log_density =
+           [](Expr x, Args a) { return scale(x, log(denoised(a[0]))) - denoised(a[0]) - log_factorial(x); },
+       .moments =
+           [](Args a) {
+             return Moments{a[0], a[0]};
+           },
+       .draw = [](Expr u, Args a) { return node(Op::poisson_draw, u, denoised(a[0])); }},
+      {.name = "negbinomial",
+       .arguments = {{"mean", non_negative, true}, {"size", positive, true}},
+       .support = count,
+       .log_density = negbinomial_density,
+       .moments =
+           [](Args a) {
+             return Moments{a[0], a[0] + square(a[0]) / a[1]};
+           },
+       .draw =
+           [](Expr u, Args a) {
+             return node(Op::poisson_draw, u,
+                         denoised(a[0]) / a[1] * exp(log_gamma_draw(next(next(u)), a[1])));
+           }},
+      {.name = "binomial",
+       .arguments = {{"n", count}, {"p", probability}},
+       .support = count,
+       .log_density =
+           [](Expr x, Args a) {
+             const Expr failures = a[0] - x;
+             const Expr ways = log_factorial(a[0]) - log_factorial(x) - log_factorial(failures);
+             return choose(less(failures, 0), -HUGE_VAL, ways + trials_density(x, failures, a[1]));
+           },
+       .moments =
+           [](Args a) {
+             return Moments{a[0] * a[1], a[0] * a[1] * (1 - a[1])};
+           },
+       .draw = [](Expr u, Args a) { return node(Op::binomial_draw, u, a[0], probability_of(a[1])); }},
+      {.name = "bernoulli",
+       .arguments = {{"p", probability}},
+       .support = binary,
+       .log_density = [](Expr x, Args a) { return trials_density(x, 1 - x, a[0]); },
+       .moments =
+           [](Args a) {
+             return Moments{a[0], a[0] * (1 - a[0])};
+           },
+       .draw = [](Expr u, Args a) { return less(u, probability_of(a[0])); }},
   };
 }
 
 }  // namespace
+
+Expr Law::draw(Expr uniform) const {
+  Expr value = family->draw != nullptr ? family->draw(uniform, arguments) : quantile(uniform, false);
+  // A scale of 0 is let through: it is how to simulate without noise.
+  for (std::size_t k = 0; k < arguments.size(); ++k)
+    if (family->arguments[k].domain == positive) value = choose(less(arguments[k], 0), NAN, value);
+  return family->is_box ? choose(less(arguments[1], arguments[0]), NAN, value) : value;
+}
 
 bool contains(Domain domain, double value) {
   if (!std::isfinite(value)) return false;

@@ -2,7 +2,6 @@
 // and the terms that depend only on data or only on the chain are computed outside the loop over rows.
 #pragma once
 
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -17,6 +16,12 @@ enum class Domain { real, positive, non_negative, probability, count, binary };
 bool contains(Domain domain, double value);
 /// Completes "must be ...".
 std::string_view describe(Domain domain);
+
+/// Either is NaN where it does not exist, or infinite.
+struct Moments {
+  Expr mean;
+  Expr variance;
+};
 
 struct Distribution {
   using Arguments = const std::vector<Expr>&;
@@ -34,7 +39,11 @@ struct Distribution {
   Expr (*log_density)(Expr x, Arguments) = nullptr;
   /// log P(X > x) if `upper`, else log P(X <= x), for x in the support. Continuous distributions only.
   Expr (*log_tail)(Expr x, Arguments, bool upper) = nullptr;
-  double (*quantile)(double p, std::span<const double> arguments) = nullptr;
+  /// The inverse of that tail's probability.
+  Expr (*quantile)(Expr p, Arguments, bool upper) = nullptr;
+  Moments (*moments)(Arguments) = nullptr;
+  /// A draw, from a uniform number, where that is faster than `quantile` or there is none.
+  Expr (*draw)(Expr uniform, Arguments) = nullptr;
   bool is_box = false;  ///< Its two arguments are the ends of its support.
 
   bool is_discrete() const { return support == Domain::count || support == Domain::binary; }
@@ -48,6 +57,9 @@ struct Law {
 
   Expr log_density(Expr x) const { return family->log_density(x, arguments); }
   Expr log_tail(Expr x, bool upper) const { return family->log_tail(x, arguments, upper); }
+  Expr quantile(Expr p, bool upper) const { return family->quantile(p, arguments, upper); }
+  /// NaN where an argument is out of range.
+  Expr draw(Expr uniform) const;
 };
 
 const std::vector<Distribution>& distributions();

@@ -46,6 +46,13 @@ Observation observation(Model& model, const syntax::Observation& written, Resolv
                       "what is observed must be a column of the data, but this is a constant");
   if (result.law.family->is_flat()) model.source.fail(result.place, "flat() can only be a prior");
 
+  for (const Expr leaf : columns) {
+    const Column& column = model.columns[leaf->number];
+    const bool is_input =
+        column.text || (columns.size() > 1 && std::ranges::count(model.declared_columns, column.name.text,
+                                                                 &syntax::Name::text) > 0);
+    if (!result.column && !is_input) result.column = leaf->number;
+  }
   const std::string stem = written.label     ? written.label->text
                            : columns.empty() ? "t"
                                              : model.columns[columns[0]->number].name.text;
@@ -79,6 +86,19 @@ std::vector<Expr> Model::equation_expressions() const {
 bool Model::uses_time() const {
   return !states.empty() ||
          std::ranges::any_of(row_expressions(), [](Expr x) { return x.depends(graph::on_time); });
+}
+
+std::vector<std::string> Model::parameter_names() const {
+  std::vector<std::string> names;
+  for (const Parameter& parameter : parameters) names.push_back(parameter.name.text);
+  return names;
+}
+
+std::vector<Report> Model::variables() const {
+  std::vector<Report> list;
+  for (const Parameter& parameter : parameters) list.push_back({parameter.name.text, parameter.value});
+  std::ranges::copy_if(reports, std::back_inserter(list), std::not_fn(&Report::varies));
+  return list;
 }
 
 std::vector<std::string> Model::unobserved_parameters() const {

@@ -17,6 +17,7 @@ namespace shoal {
 /// The numbers of the Op::setting leaves.
 enum Setting {
   natural_scale,  ///< 1 if positions are the parameters as written, 0 if they are the sampler's coordinates.
+  with_jacobian,  ///< 1 if the prior is a density of those coordinates.
   start_time,
   first_column_setting,  ///< Plus k: the one value of column k, where an equation uses it.
 };
@@ -37,17 +38,22 @@ struct Parameter {
   Law prior;
   Expr lower;  ///< Empty where there is no bound.
   Expr upper;
-  Expr value;         ///< As written in the model, from the position.
-  Expr coordinate;    ///< The position, from a value in the Op::local leaf.
-  Expr log_prior;     ///< Normalised, with the Jacobian unless on the natural scale.
-  Expr mass_below;    ///< The untruncated prior's mass below the lower bound,
-  Expr mass_above;    ///< and above the upper one.
+  Expr value;       ///< As written in the model, from the position.
+  Expr coordinate;  ///< The position, from a value in the Op::local leaf.
+  Expr log_prior;   ///< Normalised.
+  Expr
+      draw;  ///< A value from the prior, given a uniform number in the Op::local leaf. NaN if it is improper.
   Expr typical_size;  ///< Of a change that matters; never zero.
   Walls walls;
+
+  bool is_bounded() const { return lower || upper; }
+  bool is_improper() const { return prior.family->is_flat() && !(lower && upper); }
 };
 
 struct State {
   std::string name;
+  Place place;  ///< Of its equation.
+  int order = 1;
   Expr initial;
   Expr slope;
 };
@@ -65,6 +71,7 @@ struct Observation {
   Expr observed;
   Expr condition;
   Law law;
+  std::optional<int> column;  ///< The first in `observed` that is not declared as an input.
 };
 
 struct Report {
@@ -79,7 +86,7 @@ struct TimeAxis {
 
   syntax::Name column{"time", {}};
   Start kind = unstated;
-  double start = 0;
+  double start = 0;  ///< A number, or days since 1970.
 };
 
 struct Model {
@@ -101,6 +108,9 @@ struct Model {
   /// The expressions that define the solution.
   std::vector<Expr> equation_expressions() const;
   bool uses_time() const;
+  std::vector<std::string> parameter_names() const;
+  /// The parameters, and then the reports that do not vary by row.
+  std::vector<Report> variables() const;
   /// The parameters that appear in no equation, observation or other parameter's prior.
   std::vector<std::string> unobserved_parameters() const;
 };

@@ -72,12 +72,29 @@ Transform transform_for(const Parameter& parameter, Expr u) {
 }
 
 /// A tenth of the prior's interquartile range, and at most 0.1.
-double small_change(const Law& prior) {
-  std::vector<double> arguments;
-  for (const Expr argument : prior.arguments) arguments.push_back(argument->known.value_or(NAN));
+double small_change(const Law& prior, graph::Graph& graph) {
   if (prior.family->is_flat()) return 0.1;
-  const double range = prior.family->quantile(0.75, arguments) - prior.family->quantile(0.25, arguments);
+  const Expr quarter = graph.literal(0.25);
+  const double range = (prior.quantile(quarter, true) - prior.quantile(quarter, false))->known.value_or(NAN);
   return range > 0 && range < 1 ? 0.1 * range : 0.1;
+}
+
+/// A truncated prior is inverted from the tail in which its probabilities keep their digits.
+Expr draw_of(const Law& prior, const End& lower, const End& upper, Expr uniform) {
+  if (prior.family->is_flat())
+    return lower.at && upper.at ? lower.at + uniform * (upper.at - lower.at) : uniform.graph().literal(NAN);
+  if (!lower.truncates && !upper.truncates) return prior.draw(uniform);
+  const auto from_tail = [&](bool is_upper) {
+    const End& near = is_upper ? upper : lower;
+    const Expr outside = near.truncates ? exp(prior.log_tail(near.at, is_upper)) : uniform.graph().literal(0);
+    return prior.quantile(outside + uniform * exp(log_mass(prior, lower, upper)), is_upper);
+  };
+  Expr value = !lower.truncates ? from_tail(false)
+               : !upper.truncates
+                   ? from_tail(true)
+                   : choose(less(prior.log_tail(lower.at, false), -0.7), from_tail(false), from_tail(true));
+  if (lower.truncates) value = node(Op::max, value, lower.at);
+  return upper.truncates ? node(Op::min, value, upper.at) : value;
 }
 
 }  // namespace
@@ -103,17 +120,15 @@ Parameter make_parameter(const Source& source, const syntax::Prior& written, con
   parameter.walls = transform.walls;
 
   const bool is_proper = !prior.family->is_flat();
-  Expr density = prior.log_density(x) + choose(natural, 0.0, transform.log_jacobian);
+  Expr density =
+      prior.log_density(x) + choose(graph.leaf(Op::setting, with_jacobian), transform.log_jacobian, 0.0);
   if (is_proper && (lower.truncates || upper.truncates)) density = density - log_mass(prior, lower, upper);
   if (lower.at) density = choose(less(x, lower.at), -HUGE_VAL, density);
   if (upper.at) density = choose(less(upper.at, x), -HUGE_VAL, density);
   parameter.log_prior = density;
-  parameter.mass_below =
-      is_proper && lower.truncates ? exp(prior.log_tail(lower.at, false)) : graph.literal(0);
-  parameter.mass_above =
-      is_proper && upper.truncates ? exp(prior.log_tail(upper.at, true)) : graph.literal(0);
+  parameter.draw = draw_of(prior, lower, upper, graph.leaf(Op::local));
 
-  const Expr floor = graph.constant(small_change(prior), -1 - position->number);
+  const Expr floor = graph.constant(small_change(prior, graph), -1 - position->number);
   parameter.typical_size = transform.is_relative ? choose(x, abs(x), floor) : node(Op::max, abs(x), floor);
   return parameter;
 }

@@ -50,7 +50,7 @@ Resolver::Resolver(const syntax::Model& written, const NamedValues& fixed, Model
     symbol.equation = &equation;
     symbol.number = static_cast<int>(model.states.size());
     for (int order = 0; order < equation.order; ++order)
-      model.states.push_back({primed(equation.name.text, order)});
+      model.states.push_back({primed(equation.name.text, order), equation.body.place, equation.order});
   }
   declare_initial_values(written);
   check_fixed_names();

@@ -13,13 +13,14 @@ bool is_chain_level(Expr x) {
          x.depends_only(graph::on_position | graph::on_setting);
 }
 
-Tangents plan_tangents(const Model& model) {
+Tangents plan_tangents(const Model& model, bool has_directions) {
   std::vector<Expr> values;
   for (const Parameter& parameter : model.parameters) values.push_back(parameter.value);
   const std::vector<Expr> entering = frontier(model.equation_expressions(), is_chain_level);
   const std::vector<Expr> behind =
       frontier(entering, [&](Expr x) { return std::ranges::count(values, x) > 0; });
-  Tangents plan{behind.size() < entering.size() ? behind : entering};
+  Tangents plan;
+  if (has_directions) plan.directions = behind.size() < entering.size() ? behind : entering;
 
   std::vector<Expr> states;
   std::vector<Expr> slopes;

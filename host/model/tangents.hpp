@@ -21,6 +21,6 @@ struct Tangents {
   std::vector<Expr> mix;
 };
 
-Tangents plan_tangents(const Model& model);
+Tangents plan_tangents(const Model& model, bool has_directions);
 
 }  // namespace shoal

@@ -7,7 +7,9 @@
 #include <cctype>
 #include <numeric>
 
+#include "host/inference/streams.hpp"
 #include "host/support/files.hpp"
+#include "host/support/text.hpp"
 #include "shoal/error.hpp"
 
 namespace shoal {
@@ -73,29 +75,27 @@ class Group {
   int id_ = 0;
 };
 
-void write_observations(int file, const Target& target, const Posterior& posterior,
-                        const Pointwise& pointwise) {
-  const Schedule& schedule = target.schedule();
+void write_observations(int file, const Model& model, const Schedule& schedule, DrawShape shape,
+                        const Matrix& log_likelihood) {
   const Group observed(file, "observed_data");
   std::optional<Group> likelihood;
-  if (pointwise.log_likelihood.rows() == posterior.shape.size() && pointwise.log_likelihood.cols() > 0)
+  if (log_likelihood.rows() == shape.size() && log_likelihood.cols() > 0)
     likelihood.emplace(file, "log_likelihood");
-  const std::vector<int> draws =
-      likelihood ? likelihood->chain_and_draw(posterior.shape) : std::vector<int>{};
+  const std::vector<int> draws = likelihood ? likelihood->chain_and_draw(shape) : std::vector<int>{};
   Index first = 0;
   for (std::size_t k = 0; k < schedule.scored.size(); ++k) {
-    const Observation& observation = target.model().observations[k];
+    const Observation& observation = model.observations[k];
     const std::vector<double> column = schedule.at_rows({observation.observed})[0];
     std::vector<long long> rows;
     std::vector<double> values;
-    for (const std::size_t row : scored_rows(schedule, k)) {
+    for (const std::size_t row : schedule.scored_rows(k)) {
       rows.push_back(static_cast<long long>(schedule.table_rows[row] + 1));
       values.push_back(column[row]);
     }
     if (rows.empty()) continue;
     observed.variable(observation.name, {observed.dimension(observation.name + "_row", rows)}, values.data());
     if (!likelihood) continue;
-    const Matrix by_draw = pointwise.log_likelihood.middleCols(first, std::ssize(rows)).transpose();
+    const Matrix by_draw = log_likelihood.middleCols(first, std::ssize(rows)).transpose();
     likelihood->variable(observation.name,
                          {draws[0], draws[1], likelihood->dimension(observation.name + "_row", rows)},
                          by_draw.data());
@@ -105,21 +105,21 @@ void write_observations(int file, const Target& target, const Posterior& posteri
 
 }  // namespace
 
-void write_draws_file(const std::filesystem::path& path, const Target& target, const Posterior& posterior,
-                      const Pointwise& pointwise) {
+void write_draws_file(const std::filesystem::path& path, const Model& model, const Schedule& schedule,
+                      const Draws& draws, const Matrix& log_likelihood) {
   int file = 0;
   // It is built in memory, since HDF5 crashes at exit once a write of its own has failed.
   check(nc_create_mem("draws.nc", NC_NETCDF4, 0, &file));
   try {
     const Group parameters(file, "posterior");
-    const std::vector<int> dimensions = parameters.chain_and_draw(posterior.shape);
-    for (Index k = 0; k < posterior.variables.cols(); ++k)
-      parameters.variable(posterior.summary[k].variable, dimensions, posterior.variables.col(k).data());
+    const std::vector<int> dimensions = parameters.chain_and_draw(draws.shape);
+    for (Index k = 0; k < draws.variables.cols(); ++k)
+      parameters.variable(draws.summary[k].variable, dimensions, draws.variables.col(k).data());
     const Group statistics(file, "sample_stats");
-    const std::vector<int> own_dimensions = statistics.chain_and_draw(posterior.shape);
-    statistics.variable("lp", own_dimensions, posterior.draws.col(kernel::draw_log_density).data());
-    statistics.variable("diverging", own_dimensions, posterior.draws.col(kernel::draw_diverged).data(), true);
-    write_observations(file, target, posterior, pointwise);
+    const std::vector<int> own_dimensions = statistics.chain_and_draw(draws.shape);
+    for (const auto& [name, values] : draws.statistics)
+      statistics.variable(name, own_dimensions, values.data(), name == "diverging");
+    write_observations(file, model, schedule, draws.shape, log_likelihood);
   } catch (...) {
     nc_abort(file);
     throw;
@@ -128,6 +128,48 @@ void write_draws_file(const std::filesystem::path& path, const Target& target, c
   check(nc_close_memio(file, &image));
   const std::unique_ptr<void, decltype(&std::free)> owner(image.memory, std::free);
   write_file(path, {static_cast<const char*>(image.memory), image.size});
+}
+
+Matrix read_draws_file(const std::filesystem::path& path, const std::vector<std::string>& names) {
+  const auto require = [&](int status) {
+    if (status != NC_NOERR)
+      throw InputError(fmt::format("{} is damaged: {}", path.string(), nc_strerror(status)));
+  };
+  int file = 0;
+  require(nc_open(absolute(path).c_str(), NC_NOWRITE, &file));
+  const std::unique_ptr<int, void (*)(const int*)> closer(&file, [](const int* id) { nc_close(*id); });
+  int group = 0;
+  int count = 0;
+  require(nc_inq_grp_ncid(file, "posterior", &group));
+  require(nc_inq_nvars(group, &count));
+  std::map<std::string, Vector> variables;
+  for (int variable = 0; variable < count; ++variable) {
+    std::array<char, NC_MAX_NAME + 1> legal{};
+    std::array<int, NC_MAX_VAR_DIMS> dimensions{};
+    int rank = 0;
+    require(nc_inq_var(group, variable, legal.data(), nullptr, &rank, dimensions.data(), nullptr));
+    if (rank != 2) continue;
+    std::string name = legal.data();
+    if (std::size_t length = 0; nc_inq_attlen(group, variable, "long_name", &length) == NC_NOERR) {
+      name.resize(length);
+      require(nc_get_att_text(group, variable, "long_name", name.data()));
+    }
+    std::size_t chains = 0;
+    std::size_t length = 0;
+    require(nc_inq_dimlen(group, dimensions[0], &chains));
+    require(nc_inq_dimlen(group, dimensions[1], &length));
+    Vector& values = variables[composed(name).value_or(name)] = Vector(chains * length);
+    require(nc_get_var_double(group, variable, values.data()));
+  }
+  Matrix draws(variables.empty() ? 0 : variables.begin()->second.size(), names.size());
+  for (Index k = 0; k < draws.cols(); ++k) {
+    const Vector& values = variables[composed(names[k]).value_or(names[k])];
+    if (values.size() == 0 || values.size() != draws.rows())
+      throw InputError(
+          fmt::format("{} has no draws of '{}'; was the run's model edited?", path.string(), names[k]));
+    draws.col(k) = values;
+  }
+  return draws;
 }
 
 }  // namespace shoal

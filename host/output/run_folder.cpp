@@ -5,10 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
 
-#include "host/output/run_record.hpp"
+#include "host/output/saved_run.hpp"
 #include "host/support/files.hpp"
 #include "shoal/error.hpp"
 
@@ -16,9 +15,6 @@ namespace shoal {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::array own_files{"run.json",  "summary.csv", "bands.csv",   "draws.nc",
-                               "draws.csv", "compare.csv", "model.shoal", "data.csv"};
 
 fs::path resolved(const fs::path& folder) {
   const fs::path path = weakly_canonical(absolute(folder));
@@ -57,8 +53,14 @@ void write_run_folder(const fs::path& folder, const std::function<void(const fs:
   check_destination(folder);
   if (!exists(path)) return fs::rename(fresh, path);
 
+  std::vector<std::string> own_files = files_of_run(path);
+  // A fit of the folder's own simulated data must not take them away.
+  if (exists(path / "simulated.csv") && exists(fresh / "data.csv") &&
+      read_file(path / "simulated.csv") == read_file(fresh / "data.csv"))
+    std::erase_if(own_files,
+                  [](const std::string& name) { return name == "simulated.csv" || name == "truth.csv"; });
   for (const fs::path& entry : fs::directory_iterator(path))
-    if (std::ranges::count(own_files, entry.filename()) == 0)
+    if (std::ranges::count(own_files, entry.filename().string()) == 0 && !exists(fresh / entry.filename()))
       copy(entry, fresh / entry.filename(), fs::copy_options::recursive | fs::copy_options::copy_symlinks);
   if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) == 0) return;
   // Network file systems cannot exchange two folders in one step.

@@ -4,169 +4,139 @@
 #include <nlohmann/json.hpp>
 #include <xxhash.h>
 
-#include "host/output/tables.hpp"
+#include <set>
+
 #include "host/support/files.hpp"
-#include "shoal/error.hpp"
 
 namespace shoal {
 namespace {
 
 using Json = nlohmann::ordered_json;
-namespace fs = std::filesystem;
 
 Json heading(const char* command) {
   return {{"format_version", format_version}, {"shoal_version", SHOAL_VERSION}, {"command", command}};
 }
 
-void save(const fs::path& folder, const Json& record) {
+void save(const std::filesystem::path& folder, Json record) {
+  std::set<std::string> files{"run.json"};
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder))
+    files.insert(file.filename());
+  record["files"] = files;
   write_file(folder / "run.json", record.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
-}
-
-std::string fingerprint(const Target& target) {
-  std::vector<double> values;
-  for (std::size_t k = 0; k < target.model().observations.size(); ++k) {
-    const std::vector<double> observed =
-        target.schedule().at_rows({target.model().observations[k].observed})[0];
-    for (const std::size_t row : scored_rows(target.schedule(), k)) values.push_back(observed[row] + 0.0);
-  }
-  std::ranges::sort(values);
-  return fmt::format("{:016x}", XXH3_64bits(values.data(), values.size() * sizeof(double)));
 }
 
 Json whole(double count) { return std::llround(count); }
 
 Json settings(const Run& run, const RunDetails& details) {
-  const SampleOptions& options = details.options;
-  const kernel::SolverSettings& solver = details.target.solver;
-  return {{"model", details.target.model().source.name},
-          {"data", details.target.schedule().file},
-          {"method", run.method},
-          {"chains", run.chains},
-          {"draws", run.draws},
-          {"ess", options.draws ? Json() : Json(options.ess)},
-          {"solver", "tsit5"},
-          {"rtol", solver.rtol},
-          {"atol", solver.atol},
-          {"step_budget", whole(solver.step_budget)},
-          {"threads", options.threads},
-          {"set", options.set},
-          {"init", options.init}};
+  const RunOptions& options = details.options;
+  Json json{{"model", details.model}, {"data", details.data}};
+  if (!details.source_run.empty()) json["run"] = details.source_run;
+  if (!run.method.empty()) json["method"] = run.method;
+  if (run.chains > 0) json.update(Json{{"chains", run.chains}, {"draws", run.draws}, {"ess", details.ess}});
+  if (run.starts > 0) json["starts"] = run.starts;
+  if (run.trajectories > 0) json["trajectories"] = run.trajectories;
+  if (options.dt) json["dt"] = *options.dt;
+  json.update(Json{{"solver", name_of(options.solver)},
+                   {"rtol", details.solver.rtol},
+                   {"atol", details.solver.atol},
+                   {"step_budget", whole(details.solver.step_budget)},
+                   {"threads", options.threads},
+                   {"set", options.set},
+                   {"init", details.init}});
+  return json;
 }
 
-Json sampler(const Posterior& posterior) {
+Json of_sampler(const Posterior& posterior) {
   const Tallies& tallies = posterior.tallies;
-  return {{"tempered", posterior.has_tempered},
-          {"step_size", posterior.tuning.step_size},
-          {"leapfrogs", posterior.tuning.leapfrogs},
-          {"thinning", posterior.thinning},
-          {"moves", whole(tallies[kernel::tally_moves])},
-          {"acceptance", tallies.per_move(kernel::tally_acceptance)},
-          {"jump_acceptance", tallies.jump_acceptance()},
-          {"deepest_trees", whole(tallies[kernel::tally_deepest_trees])}};
+  return {{"sampler",
+           {{"tempered", posterior.has_tempered},
+            {"step_size", posterior.tuning.step_size},
+            {"leapfrogs", posterior.tuning.leapfrogs},
+            {"thinning", posterior.thinning},
+            {"moves", whole(tallies[kernel::tally_moves])},
+            {"acceptance", tallies.per_move(kernel::tally_acceptance)},
+            {"jump_acceptance", tallies.jump_acceptance()},
+            {"deepest_trees", whole(tallies[kernel::tally_deepest_trees])}}},
+          {"divergences", whole(tallies[kernel::tally_divergences])},
+          {"failed_solves",
+           {{"too_many_steps", whole(tallies[kernel::tally_too_many_steps])},
+            {"step_underflow", whole(tallies[kernel::tally_step_underflow])},
+            {"undefined_density", whole(tallies[kernel::tally_undefined_density])}}}};
 }
 
-/// JSON has no NaN or infinity, so they are saved as null.
-double number(const Json& value, double if_null = NAN) {
-  return value.is_null() ? if_null : value.get<double>();
-}
-
-SavedRun from_record(const Json& record) {
-  const Json& settings = record.at("settings");
-  Run run{.problems = record.at("problems"),
-          .notes = record.at("notes"),
-          .method = settings.at("method"),
-          .device = record.at("device"),
-          .device_note = record.at("device_note"),
-          .seed = record.at("seed"),
-          .chains = settings.at("chains"),
-          .draws = settings.at("draws"),
-          .seconds = record.at("seconds").at("total")};
-  for (const Json& mode : record.at("modes")) {
-    run.modes.push_back({mode.at("weight")});
-    for (const auto& [name, value] : mode.at("location").items())
-      run.modes.back().location.emplace_back(name, number(value));
+/// The figures that only some commands have.
+Json results(const Run& run) {
+  Json json = Json::object();
+  for (const Mode& mode : run.modes) {
+    Json entry{{"weight", mode.weight}};
+    if (mode.starts > 0) entry.update(Json{{"starts", mode.starts}, {"objective", mode.objective}});
+    for (const auto& [name, value] : mode.location) entry["location"][name] = value;
+    json["modes"].push_back(entry);
   }
-  if (record.contains("log_evidence"))
-    run.log_evidence = Estimate{number(record.at("log_evidence")), number(record.at("log_evidence_se"))};
-  if (record.contains("elpd_loo")) {
-    run.loo =
-        Loo{{number(record.at("elpd_loo")), number(record.at("elpd_loo_se"))}, number(record.at("p_loo"))};
-    for (const Json& k : record.at("pareto_k")) run.loo->pareto_k.push_back(number(k, HUGE_VAL));
-  }
-  return {run, record.at("observed_values")};
+  if (run.log_evidence)
+    json.update(Json{{"log_evidence", run.log_evidence->value},
+                     {"log_evidence_se", run.log_evidence->standard_error}});
+  if (run.loo)
+    json.update(Json{{"elpd_loo", run.loo->elpd.value},
+                     {"elpd_loo_se", run.loo->elpd.standard_error},
+                     {"p_loo", run.loo->effective_parameters},
+                     {"pareto_k", run.loo->pareto_k}});
+  if (run.elbo)
+    json.update(
+        Json{{"elbo", run.elbo->value}, {"elbo_se", run.elbo->standard_error}, {"pareto_k", run.pareto_k}});
+  if (run.log_likelihood) json["log_likelihood"] = *run.log_likelihood;
+  if (run.trajectories > 0) json["failed_trajectories"] = run.failed_trajectories;
+  for (const Prediction& prediction : run.predictions)
+    json["predictions"][prediction.variable] = {{"parameter_variance", prediction.parameter_variance},
+                                                {"noise_variance", prediction.noise_variance},
+                                                {"observed", prediction.observed},
+                                                {"coverage", prediction.coverage},
+                                                {"mean_squared_error", prediction.mean_squared_error},
+                                                {"excess_error", prediction.excess_error},
+                                                {"error_correlation", prediction.error_correlation}};
+  return json;
 }
 
 }  // namespace
 
-void write_run_record(const fs::path& folder, const Run& run, const RunDetails& details) {
-  const Posterior& posterior = details.posterior;
-  const Tallies& tallies = posterior.tallies;
-  Json record = heading("sample");
-  record.update(Json{
-      {"settings", settings(run, details)},
-      {"seed", run.seed},
-      {"device", run.device},
-      {"device_note", run.device_note},
-      {"converged", run.converged()},
-      {"problems", run.problems},
-      {"notes", run.notes},
-      {"gradients",
-       {{"warmup", whole(posterior.warmup.gradients)}, {"sampling", whole(posterior.sampling.gradients)}}},
-      {"evaluations_without_gradient",
-       {{"warmup", whole(posterior.warmup.values)}, {"sampling", whole(posterior.sampling.values)}}},
-      {"seconds",
-       {{"compile", details.compile_seconds},
-        {"warmup", posterior.warmup.seconds},
-        {"sampling", posterior.sampling.seconds},
-        {"total", run.seconds}}},
-      {"modules_compiled", details.modules_compiled},
-      {"sampler", sampler(posterior)},
-      {"divergences", whole(tallies[kernel::tally_divergences])},
-      {"failed_solves",
-       {{"too_many_steps", whole(tallies[kernel::tally_too_many_steps])},
-        {"step_underflow", whole(tallies[kernel::tally_step_underflow])},
-        {"undefined_density", whole(tallies[kernel::tally_undefined_density])}}},
-      {"observed_values", fingerprint(details.target)},
-      {"modes", Json::array()}});
-  for (const Mode& mode : run.modes) {
-    Json location;
-    for (const auto& [name, value] : mode.location) location[name] = value;
-    record["modes"].push_back({{"weight", mode.weight}, {"location", location}});
+std::string observed_fingerprint(const Model& model, const Schedule& schedule) {
+  std::vector<double> values;
+  for (std::size_t k = 0; k < model.observations.size(); ++k) {
+    const std::vector<double> observed = schedule.at_rows({model.observations[k].observed})[0];
+    for (const std::size_t row : schedule.scored_rows(k)) values.push_back(observed[row] + 0.0);
   }
-  if (run.log_evidence)
-    record.update(Json{{"log_evidence", run.log_evidence->value},
-                       {"log_evidence_se", run.log_evidence->standard_error}});
-  if (run.loo)
-    record.update(Json{{"elpd_loo", run.loo->elpd.value},
-                       {"elpd_loo_se", run.loo->elpd.standard_error},
-                       {"p_loo", run.loo->effective_parameters},
-                       {"pareto_k", run.loo->pareto_k}});
+  std::ranges::sort(values);
+  return fmt::format("{:016x}", XXH3_64bits(values.data(), values.size() * sizeof(double)));
+}
+
+void write_run_record(const std::filesystem::path& folder, const Run& run, const RunDetails& details) {
+  const Cost& warmup = details.warmup;
+  const Cost& sampling = details.sampling;
+  Json record = heading(name_of(run.command));
+  record.update(
+      Json{{"settings", settings(run, details)},
+           {"seed", run.seed},
+           {"device", run.device},
+           {"device_note", run.device_note},
+           {"converged", run.converged()},
+           {"problems", run.problems},
+           {"notes", run.notes},
+           {"gradients", {{"warmup", whole(warmup.gradients)}, {"sampling", whole(sampling.gradients)}}},
+           {"evaluations_without_gradient",
+            {{"warmup", whole(warmup.values)}, {"sampling", whole(sampling.values)}}},
+           {"seconds",
+            {{"compile", details.compile_seconds},
+             {"warmup", warmup.seconds},
+             {"sampling", sampling.seconds},
+             {"total", run.seconds}}},
+           {"modules_compiled", details.modules_compiled},
+           {"modes", Json::array()}});
+  if (details.posterior != nullptr) record.update(of_sampler(*details.posterior));
+  if (!details.observed.empty()) record["observed_values"] = details.observed;
+  record.update(results(run));
   save(folder, record);
 }
 
-void write_comparison_record(const fs::path& folder) { save(folder, heading("compare")); }
-
-bool is_run_folder(const fs::path& folder) {
-  return is_regular_file(folder / "run.json") &&
-         Json::parse(read_file(folder / "run.json"), nullptr, false).contains("shoal_version");
-}
-
-SavedRun read_saved_run(const fs::path& folder) {
-  if (!is_run_folder(folder))
-    throw InputError(fmt::format("{} is not a run's folder: it has no run.json of Shoal's", folder.string()));
-  try {
-    const Json record = Json::parse(read_file(folder / "run.json"));
-    if (record.at("format_version") > format_version)
-      throw InputError(fmt::format("{} has format {}, which needs a later Shoal", folder.string(),
-                                   record.at("format_version").dump()));
-    if (record.at("command") != "sample")
-      throw InputError(fmt::format("{} is not a run of 'shoal sample'", folder.string()));
-    SavedRun saved = from_record(record);
-    saved.run.summary = read_summary(folder / "summary.csv");
-    return saved;
-  } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{} is damaged: {}", (folder / "run.json").string(), error.what()));
-  }
-}
+void write_comparison_record(const std::filesystem::path& folder) { save(folder, heading("compare")); }
 
 }  // namespace shoal

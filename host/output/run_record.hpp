@@ -1,4 +1,4 @@
-// run.json: a run's settings, verdict and costs.
+// Writes run.json: a run's settings, verdict and costs.
 #pragma once
 
 #include <filesystem>
@@ -11,22 +11,26 @@ constexpr int format_version = 1;
 
 /// What is recorded beside the Run.
 struct RunDetails {
-  const SampleOptions& options;
-  const Target& target;
-  const Posterior& posterior;
+  const RunOptions& options;
+  std::string model;
+  std::string data;
+  std::string source_run;  ///< Of a prediction.
+  NamedValues init;
+  double ess = NAN;
+  kernel::SolverSettings solver;  ///< As finally used.
+  Cost warmup;
+  Cost sampling;
   double compile_seconds = 0;
   int modules_compiled = 0;
+  std::string observed;
+  const Posterior* posterior = nullptr;
 };
 
-struct SavedRun {
-  Run run;
-  std::string observed;  ///< A fingerprint of the observed values, in any order.
-};
+/// A hash of the observed values, in any order.
+std::string observed_fingerprint(const Model& model, const Schedule& schedule);
 
+/// These come last, since they list the folder's files.
 void write_run_record(const std::filesystem::path& folder, const Run& run, const RunDetails& details);
 void write_comparison_record(const std::filesystem::path& folder);
-
-bool is_run_folder(const std::filesystem::path& folder);
-SavedRun read_saved_run(const std::filesystem::path& folder);
 
 }  // namespace shoal

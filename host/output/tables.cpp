@@ -1,121 +1,147 @@
 #include "host/output/tables.hpp"
 
-#include <csv.h>
-#include <fmt/compile.h>
 #include <fmt/format.h>
 
-#include <array>
-
+#include "host/data/table.hpp"
+#include "host/output/csv_writer.hpp"
 #include "host/support/files.hpp"
 #include "shoal/error.hpp"
 
 namespace shoal {
 namespace {
 
-/// A spreadsheet would run a cell that begins with one of these, so it gets an apostrophe first.
-constexpr std::string_view formula_starts = "=+-@\t'";
+namespace fs = std::filesystem;
 
-constexpr std::array<std::pair<const char*, double VariableSummary::*>, 9> summary_columns{
-    {{"mean", &VariableSummary::mean},
-     {"sd", &VariableSummary::sd},
-     {"mcse_mean", &VariableSummary::mcse_mean},
-     {"q5", &VariableSummary::q5},
-     {"q50", &VariableSummary::q50},
-     {"q95", &VariableSummary::q95},
-     {"ess_bulk", &VariableSummary::ess_bulk},
-     {"ess_tail", &VariableSummary::ess_tail},
-     {"rhat", &VariableSummary::rhat}}};
+/// The numeric columns of a table, and the members that they hold.
+template <class Record>
+using Columns = std::initializer_list<std::pair<const char*, double Record::*>>;
 
-class CsvWriter {
- public:
-  template <class... Cells>
-  CsvWriter& add(const Cells&... cells) {
-    ((put(cells), text_ += ','), ...);
-    return *this;
-  }
+const Columns<VariableSummary> summary_columns{{"mean", &VariableSummary::mean},
+                                               {"sd", &VariableSummary::sd},
+                                               {"mcse_mean", &VariableSummary::mcse_mean},
+                                               {"q5", &VariableSummary::q5},
+                                               {"q50", &VariableSummary::q50},
+                                               {"q95", &VariableSummary::q95},
+                                               {"ess_bulk", &VariableSummary::ess_bulk},
+                                               {"ess_tail", &VariableSummary::ess_tail},
+                                               {"rhat", &VariableSummary::rhat}};
+const Columns<PointEstimate> estimate_columns{{"estimate", &PointEstimate::estimate},
+                                              {"std_error", &PointEstimate::std_error}};
+const Columns<Curve::Point> band_columns{{"row", &Curve::Point::row},   {"time", &Curve::Point::time},
+                                         {"mean", &Curve::Point::mean}, {"sd", &Curve::Point::sd},
+                                         {"q5", &Curve::Point::q5},     {"q50", &Curve::Point::q50},
+                                         {"q95", &Curve::Point::q95}};
+const Columns<Prediction::Point> variance_columns{
+    {"row", &Prediction::Point::row},
+    {"time", &Prediction::Point::time},
+    {"observed", &Prediction::Point::observed},
+    {"mean", &Prediction::Point::mean},
+    {"parameter_variance", &Prediction::Point::parameter_variance},
+    {"noise_variance", &Prediction::Point::noise_variance}};
 
-  void end_row() { text_.back() = '\n'; }
-  void save(const std::filesystem::path& path) const { write_file(path, text_); }
-
- private:
-  void put(double value) {
-    if (!std::isnan(value)) fmt::format_to(std::back_inserter(text_), FMT_COMPILE("{}"), value);
-  }
-
-  void put(std::string cell) {
-    if (cell.find_first_of(formula_starts) == 0) cell.insert(0, "'");
-    if (cell.find_first_of(",;\"#\r\n") == std::string::npos) {
-      text_ += cell;
-      return;
-    }
-    std::string quoted(2 * cell.size() + 2, '\0');
-    text_.append(quoted.data(), csv_write(quoted.data(), quoted.size(), cell.data(), cell.size()));
-  }
-
-  std::string text_;
-};
-
-}  // namespace
-
-void write_summary(const std::filesystem::path& path, const std::vector<VariableSummary>& summary) {
+/// Each item has a `variable`, and either is one record or has `points`.
+template <class Item, class Record>
+void write_items(const fs::path& path, const std::vector<Item>& items, Columns<Record> columns) {
   CsvWriter csv;
   csv.add("variable");
-  for (const auto& column : summary_columns) csv.add(column.first);
+  for (const auto& column : columns) csv.add(column.first);
   csv.end_row();
-  for (const VariableSummary& row : summary) {
-    csv.add(row.variable);
-    for (const auto& column : summary_columns)
-      csv.add(std::isfinite(row.*column.second) ? row.*column.second : NAN);
+  const auto add = [&](const Item& item, const Record& record) {
+    csv.add(item.variable);
+    for (const auto& column : columns)
+      csv.add(std::isfinite(record.*column.second) ? record.*column.second : NAN);
+    csv.end_row();
+  };
+  for (const Item& item : items) {
+    if constexpr (std::is_same_v<Item, Record>) {
+      add(item, item);
+    } else {
+      for (const Record& point : item.points) add(item, point);
+    }
+  }
+  csv.save(path);
+}
+
+template <class Item, class Record>
+void read_items(const fs::path& path, std::vector<Item>& items, Columns<Record> columns) {
+  const Table table(path.string(), read_file(path), {"variable"});
+  const auto find = [&](const char* name) {
+    if (const auto column = table.find(name)) return *column;
+    throw InputError(fmt::format("{} has no column '{}'", path.string(), name));
+  };
+  std::vector<Record> records(table.rows());
+  for (const auto& [name, member] : columns) {
+    const std::vector<double> values = table.numbers(find(name));
+    for (std::size_t row = 0; row < table.rows(); ++row) records[row].*member = values[row];
+  }
+  const std::size_t names = find("variable");
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    const std::string variable(table.cell(row, names));
+    if constexpr (std::is_same_v<Item, Record>) {
+      items.emplace_back(records[row]).variable = variable;
+    } else {
+      if (items.empty() || items.back().variable != variable) items.push_back({variable});
+      items.back().points.push_back(records[row]);
+    }
+  }
+}
+
+void write_optima(const fs::path& path, const std::vector<Mode>& optima) {
+  CsvWriter csv;
+  csv.add(".objective", ".starts");
+  for (const auto& [name, value] : optima.front().location) csv.add(name);
+  csv.end_row();
+  for (const Mode& optimum : optima) {
+    csv.add(optimum.objective, static_cast<double>(optimum.starts));
+    for (const auto& [name, value] : optimum.location) csv.add(value);
     csv.end_row();
   }
   csv.save(path);
 }
 
-std::vector<VariableSummary> read_summary(const std::filesystem::path& path) {
-  const Table table(path.string(), read_file(path), {"variable", "mean"});
-  const auto find = [&](const char* name) {
-    if (const auto column = table.find(name)) return *column;
-    throw InputError(fmt::format("{} has no column '{}'", path.string(), name));
-  };
-  std::vector<VariableSummary> summary(table.rows());
-  for (std::size_t row = 0; row < table.rows(); ++row) {
-    const std::string_view cell = table.cell(row, find("variable"));
-    summary[row].variable = cell.substr(cell.starts_with('\'') ? 1 : 0);
-  }
-  for (const auto& [name, member] : summary_columns) {
-    const std::vector<double> values = table.numbers(find(name));
-    for (std::size_t row = 0; row < table.rows(); ++row) summary[row].*member = values[row];
-  }
-  return summary;
+void write_trace(const fs::path& path, const std::vector<double>& trace) {
+  CsvWriter csv;
+  csv.add("iteration", "elbo").end_row();
+  for (std::size_t k = 0; k < trace.size(); ++k) csv.add(static_cast<double>(k + 1), trace[k]).end_row();
+  csv.save(path);
 }
 
-void write_draws_csv(const std::filesystem::path& path, const Posterior& posterior) {
+}  // namespace
+
+void write_tables(const fs::path& folder, const Run& run) {
+  if (run.command == Command::optimize) {
+    write_items(folder / "summary.csv", run.estimates, estimate_columns);
+    write_optima(folder / "optima.csv", run.modes);
+  } else {
+    write_items(folder / "summary.csv", run.summary, summary_columns);
+  }
+  if (!run.bands.empty()) write_items(folder / "bands.csv", run.bands, band_columns);
+  if (!run.predictions.empty()) write_items(folder / "variance.csv", run.predictions, variance_columns);
+  if (!run.elbo_trace.empty()) write_trace(folder / "elbo.csv", run.elbo_trace);
+}
+
+void read_tables(const fs::path& folder, Run& run) {
+  if (run.command == Command::optimize)
+    return read_items(folder / "summary.csv", run.estimates, estimate_columns);
+  read_items(folder / "summary.csv", run.summary, summary_columns);
+  if (run.trajectories > 0 && exists(folder / "bands.csv"))
+    read_items(folder / "bands.csv", run.bands, band_columns);
+}
+
+void write_draws_csv(const fs::path& path, const Draws& draws) {
   CsvWriter csv;
-  for (const VariableSummary& row : posterior.summary) csv.add(row.variable);
+  for (const VariableSummary& row : draws.summary) csv.add(row.variable);
   csv.add(".chain", ".iteration", ".draw").end_row();
-  const Index length = posterior.shape.size() / posterior.shape.groups();
-  for (Index draw = 0; draw < posterior.shape.size(); ++draw) {
-    for (const double value : posterior.variables.row(draw)) csv.add(value);
+  const Index length = draws.shape.size() / draws.shape.groups();
+  for (Index draw = 0; draw < draws.shape.size(); ++draw) {
+    for (const double value : draws.variables.row(draw)) csv.add(value);
     for (const Index number : {draw / length, draw % length, draw}) csv.add(static_cast<double>(number + 1));
     csv.end_row();
   }
   csv.save(path);
 }
 
-void write_bands(const std::filesystem::path& path, const std::vector<Band>& bands, const Target& target) {
-  const Schedule& schedule = target.schedule();
-  const bool has_time = target.model().uses_time();
-  CsvWriter csv;
-  csv.add("variable", "row", "time", "mean", "sd", "q5", "q50", "q95").end_row();
-  for (const Band& band : bands) {
-    csv.add(band.variable, static_cast<double>(schedule.table_rows[band.row] + 1),
-            has_time ? schedule.start() + schedule.elapsed[band.row] : NAN);
-    csv.add(band.mean, band.sd, band.q5, band.q50, band.q95).end_row();
-  }
-  csv.save(path);
-}
-
-void write_comparison(const std::filesystem::path& path, const std::vector<Comparison>& comparison) {
+void write_comparison(const fs::path& path, const std::vector<Comparison>& comparison) {
   CsvWriter csv;
   csv.add("run", "log_evidence", "log_evidence_se", "probability", "elpd_loo", "elpd_loo_se").end_row();
   for (const Comparison& row : comparison)

@@ -1,16 +1,19 @@
-// The CSV files of a run's folder. Numbers keep every digit, and one that does not apply is an empty cell.
+// The CSV files of a run's folder.
 #pragma once
 
 #include <filesystem>
 
-#include "host/inference/pointwise.hpp"
+#include "host/inference/draws.hpp"
 
 namespace shoal {
 
-void write_summary(const std::filesystem::path& path, const std::vector<VariableSummary>& summary);
-std::vector<VariableSummary> read_summary(const std::filesystem::path& path);
-void write_draws_csv(const std::filesystem::path& path, const Posterior& posterior);
-void write_bands(const std::filesystem::path& path, const std::vector<Band>& bands, const Target& target);
+/// Writes those of its tables that the run has.
+void write_tables(const std::filesystem::path& folder, const Run& run);
+
+/// Reads back the summary or estimates and, for an ensemble, the bands.
+void read_tables(const std::filesystem::path& folder, Run& run);
+
+void write_draws_csv(const std::filesystem::path& path, const Draws& draws);
 void write_comparison(const std::filesystem::path& path, const std::vector<Comparison>& comparison);
 
 }  // namespace shoal

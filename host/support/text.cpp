@@ -1,5 +1,6 @@
 #include "host/support/text.hpp"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <utf8proc.h>
 
@@ -102,6 +103,12 @@ std::optional<double> parse_date(std::string_view text) {
            (parts.tm_hour * 3600 + parts.tm_min * 60 + parts.tm_sec) / 86400.0;
   }
   return std::nullopt;
+}
+
+std::string format_date(double days) {
+  const std::tm parts = fmt::gmtime(static_cast<std::time_t>(std::llround(days * 86400)));
+  return days == std::floor(days) ? fmt::format("{:%Y-%m-%d}", parts)
+                                  : fmt::format("{:%Y-%m-%d %H:%M:%S}", parts);
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

@@ -26,6 +26,9 @@ std::optional<double> parse_number(std::string_view text);
 /// Days since 1970 of an ISO date, with an optional time of day.
 std::optional<double> parse_date(std::string_view text);
 
+/// The inverse, to the nearest second.
+std::string format_date(double days);
+
 /// "1 row", "2 rows".
 std::string counted(std::size_t count, std::string_view noun);
 

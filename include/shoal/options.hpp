@@ -1,11 +1,13 @@
 // What callers pass to Shoal.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace shoal {
 
@@ -17,28 +19,66 @@ struct Input {
 
 using NamedValues = std::map<std::string, double>;
 
+enum class Solver { automatic, tsit5, verlet, kahanli6 };
+enum class Method { hmc, nuts, mh };
+enum class Objective { map, mle };
+enum class Family { fullrank, meanfield };
+
+/// The words for each choice, on the command line and in run.json.
+constexpr auto names_of(Solver /*type*/) { return std::array{"auto", "tsit5", "verlet", "kahanli6"}; }
+constexpr auto names_of(Method /*type*/) { return std::array{"hmc", "nuts", "mh"}; }
+constexpr auto names_of(Objective /*type*/) { return std::array{"map", "mle"}; }
+constexpr auto names_of(Family /*type*/) { return std::array{"fullrank", "meanfield"}; }
+
+template <class Choice>
+constexpr const char* name_of(Choice choice) {
+  return names_of(choice).at(static_cast<std::size_t>(choice));
+}
+
 struct Options {
   std::string device = "auto";  ///< auto, cpu, cuda or cuda:N.
   int threads = 0;              ///< 0 for all cores.
+  Solver solver = Solver::automatic;
   std::optional<double> rtol;
   std::optional<double> atol;  ///< As a fraction of each state's own scale.
+  std::optional<double> dt;    ///< The step of verlet and kahanli6.
   NamedValues set;             ///< Replaces constants and fixes parameters.
 };
-
-enum class Method { hmc, nuts, mh };
 
 /// Called with the name of the current stage, and the share of it that is done.
 using Progress = std::function<void(const std::string& stage, double share)>;
 
-struct SampleOptions : Options {
-  Method method = Method::hmc;
+/// Of whatever writes a run's folder.
+struct RunOptions : Options {
   std::optional<std::uint64_t> seed;  ///< Chosen at random, and recorded, if not given.
+  bool csv = false;                   ///< Also write draws.csv or, from `simulate`, simulated.csv.
+  Progress progress;
+};
+
+struct FitOptions : RunOptions {
+  NamedValues init;
+};
+
+struct SampleOptions : FitOptions {
+  Method method = Method::hmc;
   std::optional<int> chains;
   double ess = 4000;         ///< The least bulk and tail ESS, over all chains together.
   std::optional<int> draws;  ///< For each chain, in place of `ess`.
-  NamedValues init;
-  bool csv = false;  ///< Also write draws.csv.
-  Progress progress;
+};
+
+struct OptimizeOptions : FitOptions {
+  Objective objective = Objective::map;
+  std::optional<int> starts;  ///< By default 64, and more while few of them reach the best optimum.
+};
+
+struct VariationalOptions : FitOptions {
+  Family family = Family::fullrank;
+};
+
+/// Of `simulate` and `predict`.
+struct SimulateOptions : RunOptions {
+  std::vector<double> times;  ///< In increasing order. If empty, the rows of the data.
+  std::optional<std::int64_t> trajectories;
 };
 
 }  // namespace shoal

@@ -1,6 +1,7 @@
 // What Shoal gives back. A figure that does not apply is NaN, or an empty optional.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -60,9 +61,57 @@ struct Estimate {
   double standard_error = NAN;
 };
 
+/// A mode of the posterior, or an optimum.
 struct Mode {
-  double weight = 0;
+  double weight = 0;  ///< Its share of the draws, or of the starts.
   OrderedValues location;
+  double objective = NAN;  ///< Of an optimum, as are the starts that reached it.
+  std::int64_t starts = 0;
+};
+
+struct PointEstimate {
+  std::string variable;
+  double estimate = NAN;
+  double std_error = NAN;
+};
+
+/// The band of a state, of a report that varies, or, named obs.NAME, of an observation with its noise.
+struct Curve {
+  struct Point {
+    double row = NAN;  ///< Of the data, from 1; NaN on a grid.
+    double time = NAN;
+    double mean = NAN;
+    double sd = NAN;
+    double q5 = NAN;
+    double q50 = NAN;
+    double q95 = NAN;
+  };
+
+  std::string variable;
+  std::vector<Point> points;
+};
+
+/// Where an observation's predictive variance comes from and, over the rows that hold a value, how well it is
+/// predicted. The figures are means over rows.
+struct Prediction {
+  struct Point {
+    double row = NAN;
+    double time = NAN;
+    double observed = NAN;
+    double mean = NAN;
+    double parameter_variance = NAN;
+    double noise_variance = NAN;
+  };
+
+  std::string variable;
+  double parameter_variance = 0;  ///< The variance of the observation's mean.
+  double noise_variance = 0;      ///< The mean of its variance.
+  std::int64_t observed = 0;
+  double coverage = NAN;  ///< Of the 90% intervals.
+  double mean_squared_error = NAN;
+  double excess_error = NAN;       ///< What the two variances leave unexplained of that.
+  double error_correlation = NAN;  ///< Between neighbouring errors.
+  std::vector<Point> points;
 };
 
 struct Loo {
@@ -71,20 +120,36 @@ struct Loo {
   std::vector<double> pareto_k;  ///< For each observed value; above 0.7 its term is unreliable.
 };
 
-/// A finished run of the sampler.
+enum class Command { sample, simulate, optimize, variational, predict };
+constexpr auto names_of(Command /*type*/) {
+  return std::array{"sample", "simulate", "optimize", "variational", "predict"};
+}
+
+/// A finished run. Each command fills in what applies to it.
 struct Run {
+  Command command = Command::sample;
   std::vector<VariableSummary> summary;
+  std::vector<PointEstimate> estimates;
+  std::vector<Curve> bands;
+  std::vector<Prediction> predictions;
   std::vector<std::string> problems;  ///< Why the result cannot be trusted, and what to try.
   std::vector<std::string> notes;
   std::vector<Mode> modes;
   std::optional<Estimate> log_evidence;
   std::optional<Loo> loo;
-  std::string method;
+  std::optional<double> log_likelihood;  ///< At the best optimum.
+  std::optional<Estimate> elbo;
+  std::vector<double> elbo_trace;
+  double pareto_k = NAN;  ///< Of a variational fit.
+  std::string method;     ///< The sampler, the objective or the family.
   std::string device;
   std::string device_note;  ///< What the device is, and why it was chosen.
   std::uint64_t seed = 0;
   std::int64_t chains = 0;
   std::int64_t draws = 0;  ///< For each chain.
+  std::int64_t starts = 0;
+  std::int64_t trajectories = 0;
+  std::int64_t failed_trajectories = 0;
   double seconds = 0;
 
   bool converged() const { return problems.empty(); }

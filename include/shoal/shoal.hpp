@@ -15,12 +15,31 @@ Input read_input(const std::filesystem::path& path);
 /// Reads `name=value` and `@file.csv` items.
 NamedValues read_values(const std::vector<std::string>& items);
 
+/// Reads START:STOP:STEP. The times include both ends.
+std::vector<double> read_grid(std::string_view text);
+
 /// What Shoal understands of a model and its data. `options.set` may give the point to evaluate.
 Description check(const Input& model, const std::optional<Input>& data, const Options& options = {});
 
 /// Samples the posterior and writes the run's folder, which may replace only an earlier run.
 Run sample(const Input& model, const Input& data, const std::filesystem::path& folder,
            const SampleOptions& options = {});
+
+/// Fits a normal approximation to the posterior, and writes a folder as `sample` does.
+Run variational(const Input& model, const Input& data, const std::filesystem::path& folder,
+                const VariationalOptions& options = {});
+
+/// Finds the optima, with standard errors at the best.
+Run optimize(const Input& model, const Input& data, const std::filesystem::path& folder,
+             const OptimizeOptions& options = {});
+
+/// Follows trajectories with parameters from their priors, at the rows of `data` or at `options.times`.
+Run simulate(const Input& model, const std::optional<Input>& data, const std::filesystem::path& folder,
+             const SimulateOptions& options = {});
+
+/// The same with the draws of the run in `fit`, and by default at its rows.
+Run predict(const std::filesystem::path& fit, const std::optional<Input>& data,
+            const std::filesystem::path& folder, const SimulateOptions& options = {});
 
 Run read_run(const std::filesystem::path& folder);
 

@@ -2,9 +2,9 @@
 // one solve to the next, so a solve is a pure function of the parameters.
 #pragma once
 
-#include "kernels/entry.hpp"
 #include "kernels/math.hpp"
-#include "kernels/ode/runge_kutta.hpp"
+#include "kernels/ode/stages.hpp"
+#include "kernels/status.hpp"
 
 namespace shoal::kernel {
 
@@ -15,15 +15,17 @@ class Controller {
   Real h{};
   Real status{};
   Real steps{};
-  Real budget{};
 
-  /// `span` is the time to cover; `y` and `slope` are the values at the start.
-  SHOAL_INLINE Controller(const Model& model, const SolverSettings& settings, Real span, const Real* y,
-                          const Real* slope, const Real* partials)
-      : span_(span), settings_(settings) {
+  /// `span` is the time to cover, and `step` has been started.
+  template <class Step>
+  SHOAL_INLINE Controller(const Model& model, const SolverSettings& settings, Real span, Real budget,
+                          const Step& step)
+      : span_(span), budget_(budget), settings_(settings) {
+    const Real* y = step.y;
+    const Real* slope = step.k[0];
     SHOAL_UNROLL_STATES
     for (int i = 0; i < states; ++i) scale_[i] = abs(y[i]);
-    model.reach(span, slope, partials, scale_);
+    model.reach(span, t, y, slope, scale_);
     SHOAL_UNROLL_STATES
     for (int i = 0; i < states; ++i) scale_[i] = select(is_finite(scale_[i]), scale_[i], splat(0));
 
@@ -45,11 +47,11 @@ class Controller {
     h = larger(h, span * 1e-9);
   }
 
-  /// Where the step that is about to be tried will end. The last step ends exactly at the span's end.
-  SHOAL_INLINE Real plan() {
-    const Mask closes = t + 1.01 * h >= span_;
-    h = select(closes, span_ - t, h);
-    return select(closes, span_, t + h);
+  /// Where the step that is about to be tried will end. It ends exactly at `stop` if it comes near.
+  SHOAL_INLINE Real plan(Real stop) {
+    const Mask closes = t + 1.01 * h >= stop;
+    h = select(closes, stop - t, h);
+    return select(closes, stop, t + h);
   }
 
   /// The squared error of a tried step, as a fraction of what is allowed. NaN if the step gave one.
@@ -77,6 +79,8 @@ class Controller {
     return sum * (1.0 / states);
   }
 
+  SHOAL_INLINE Mask keeps(Mask accepted) const { return accepted; }
+
   /// Moves the accepted lanes to `end`, and chooses the next step of every running lane.
   SHOAL_INLINE void advance(Mask running, Mask accepted, Real error, Real end, const Real* y) {
     // Gustafsson's PI rule, which keeps the step steady where stability is what limits it.
@@ -91,7 +95,7 @@ class Controller {
     for (int i = 0; i < states; ++i) scale_[i] = larger(abs(y[i]), scale_[i]);
 
     const Mask unfinished = running & !(accepted & (t >= span_));
-    status = select(unfinished & (steps >= budget), code(too_many_steps), status);
+    status = select(unfinished & (steps >= budget_), code(too_many_steps), status);
     status = select(unfinished & !(h > 4e-16 * t + 1e-30 * span_), code(step_underflow), status);
   }
 
@@ -104,6 +108,7 @@ class Controller {
 
   Reals<states> scale_;  ///< The largest size that each state has had, or is expected to reach.
   Real span_;
+  Real budget_;
   Real longest_;
   Real mix_size_ = splat(1);
   Real previous_log_error_{};

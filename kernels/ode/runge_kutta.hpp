@@ -2,29 +2,21 @@
 // partial derivatives that the states' stages left behind.
 #pragma once
 
-#include "kernels/lanes.hpp"
-
-// Generated code sets these: only tiny models are worth the time that unrolling takes to compile.
-#ifndef SHOAL_UNROLL_STATES
-#define SHOAL_UNROLL_STATES SHOAL_UNROLL
-#define SHOAL_UNROLL_DIRECTIONS SHOAL_UNROLL
-#endif
+#include "kernels/ode/controller.hpp"
 
 namespace shoal::kernel {
 
 template <class Model, class Method>
-struct RungeKutta {
+struct RungeKutta : Stages<Model, Method::stages> {
+  using Control = Controller<Model, Method::order>;
+  static constexpr bool is_dense = true;
   static constexpr int stages = Method::stages;
   static constexpr int last = stages - 1;
   static constexpr int states = Model::states;
-  static constexpr int size = Model::controlled;  // the states, then the mixed tangent
-
-  Reals<size> y;    ///< At the step's start.
-  Reals<size> end;  ///< At its end.
-  Reals<size> k[stages];
-  Reals<Model::partials> partials[stages];
-
-  SHOAL_INLINE void start(const Model& model) { model.slope(splat(0), y, k[0], partials[0]); }
+  using Stages<Model, stages>::y;
+  using Stages<Model, stages>::end;
+  using Stages<Model, stages>::k;
+  using Stages<Model, stages>::partials;
 
   SHOAL_INLINE void attempt(const Model& model, Real t, Real h) {
     constexpr Method method;
@@ -70,17 +62,6 @@ struct RungeKutta {
       combine(s, h, tangent, slopes, tangent_end);
       model.tangent_slope(direction, partials[s], tangent_end, slopes[s]);
     }
-  }
-
-  SHOAL_INLINE void commit(Mask accepted) {
-    SHOAL_UNROLL_STATES
-    for (int i = 0; i < size; ++i) {
-      y[i] = select(accepted, end[i], y[i]);
-      k[0][i] = select(accepted, k[last][i], k[0][i]);
-    }
-    SHOAL_UNROLL_STATES
-    for (int i = 0; i < Model::partials; ++i)
-      partials[0][i] = select(accepted, partials[last][i], partials[0][i]);
   }
 
  private:

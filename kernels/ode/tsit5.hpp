@@ -1,7 +1,7 @@
 // Tsitouras's explicit 5(4) Runge-Kutta pair (Comput. Math. Appl. 62, 2011), as a table.
 #pragma once
 
-#include "kernels/portable.hpp"
+#include "kernels/ode/runge_kutta.hpp"
 
 namespace shoal::kernel {
 

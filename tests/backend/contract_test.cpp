@@ -6,6 +6,8 @@
 
 #include "host/backend/cpu/cpu_backend.hpp"
 #include "host/backend/devices.hpp"
+#include "host/diagnostics/statistics.hpp"
+#include "host/inference/ensemble.hpp"
 #include "shoal/error.hpp"
 #include "tests/support/problem.hpp"
 
@@ -92,6 +94,32 @@ TEST_P(Contract, SumsOnlyTheChainsOfEachRow) {
 TEST_P(Contract, SortsEachRunApart) {
   EXPECT_THAT(backend->sort_order(std::vector{3.0, -1.0, 2.0, 0.5, HUGE_VAL, -7.0}, 3),
               ::testing::ElementsAre(1, 2, 0, 2, 0, 1));
+}
+
+TEST_P(Contract, SortsEachRunWhereItLies) {
+  std::vector values{3.0, -1.0, 2.0, 0.5, HUGE_VAL, -7.0};
+  const Buffer<double> buffer = backend->copy_of(values);
+  backend->sort_runs(buffer.span, 3);
+  backend->download<double>(values, buffer.span);
+  EXPECT_THAT(values, ::testing::ElementsAre(-1, 2, 3, -7, 0.5, HUGE_VAL));
+}
+
+TEST_P(Contract, BandsInBoundedMemoryAreThoseOfAllTheTrajectories) {
+  Problem problem("k ~ gamma(2, rate = 4)\nx(0) = 30\nx' = -k * x\nobserve y ~ poisson(x)",
+                  "time,y\n0,0\n2,0\n", Coordinates::natural, *backend);
+  Simulator simulator(*backend, problem.model, problem.schedule);
+  constexpr Index count = 50001;
+  const Ensemble ensemble = run_ensemble(simulator, {.origin = {3}, .trajectories = count});
+  const Matrix all = simulator.sample({3}, count).outputs;
+  for (Index k = 0; k < all.cols(); ++k) {
+    const Spread band = ensemble.cells[k].value_or(Spread{});
+    EXPECT_NEAR(band.mean, all.col(k).mean(), 1e-10);
+    EXPECT_NEAR(band.sd * band.sd, variance(all.col(k)), 1e-9);
+    EXPECT_THAT(band.quantiles, ::testing::Pointwise(::testing::DoubleNear(1e-12),
+                                                     {quantile(all.col(k), 0.05), quantile(all.col(k), 0.5),
+                                                      quantile(all.col(k), 0.95)}));
+  }
+  EXPECT_NEAR(all.col(3).mean(), 30 / 2.25, 4.5 * std::sqrt(variance(all.col(3)) / count));
 }
 
 TEST_P(Contract, RefusesACopyOfTheWrongSizeAndAMissingKernel) {

@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "host/backend/cuda/nvrtc_compiler.hpp"
+#include "host/inference/bands.hpp"
 #include "tests/support/problem.hpp"
 
 namespace shoal::testing {
@@ -43,6 +44,24 @@ TEST_P(Nvrtc, CompilesEveryExampleWithFewSpills) {
     ++examples;
   }
   EXPECT_GE(examples, 3);
+}
+
+TEST_P(Nvrtc, CompilesTheEnsembleKernelsAndASymplecticSolver) {
+  const Model model = build_model({"all.shoal", R"(a ~ gamma(2, rate = 2) in (0.5, 9)
+b ~ beta(2, 3) in (0.1, 1)
+x(0) = a
+x'(0) = 0
+x'' = -b * sin(x)
+observe y ~ negbinomial(size = b, mean = x^2)
+observe z ~ binomial(100, b))"});
+  const Cubin cubin =
+      compile_cubin(generate_code(model, Task::simulate, Solver::kahanli6).source + Bands::source +
+                        fmt::format("static_assert(sizeof(shoal::kernel::SimulateArguments) == {} && "
+                                    "sizeof(shoal::kernel::SiftArguments) == {});",
+                                    sizeof(kernel::SimulateArguments), sizeof(kernel::SiftArguments)),
+                    GetParam());
+  for (const char* entry : {"shoal_draw", "shoal_simulate", "shoal_sift"})
+    EXPECT_THAT(cubin.report, HasSubstr(fmt::format("entry function '{}'", entry)));
 }
 
 TEST_P(Nvrtc, CompilesTheSamplersWithoutSpills) {

@@ -1,12 +1,7 @@
 """Devices, compilers and the kernel cache."""
 
-import os
-import subprocess
-import sys
-
 import pytest
-
-from bench.hard.suite import SHOAL
+from conftest import peak_bytes
 
 LINE = "m ~ normal(0, {})\nobserve y ~ normal(m, 1)"
 
@@ -15,12 +10,12 @@ def test_a_repeat_new_data_and_new_numbers_compile_nothing(shoal):
     def compiled(model, data):
         return shoal.sample(shoal.write(model, data), SHOAL_CACHE_DIR="cache")["modules_compiled"]
 
-    assert compiled(LINE.format(5), "y\n1\n") == 2
+    assert compiled(LINE.format(5), "y\n1\n") == 3
     assert compiled(LINE.format(5), "y\n1\n") == 0
     assert compiled(LINE.format(7), "x,y\n0,4\n0,NA\n0,2\n") == 0
     for entry in (shoal.folder / "cache").glob("*/*"):
         entry.write_bytes(entry.read_bytes()[:3000])
-    assert compiled(LINE.format(5), "y\n1\n") == 2
+    assert compiled(LINE.format(5), "y\n1\n") == 3
 
 
 def test_a_missing_compiler_and_an_unusable_cache_are_explained(shoal):
@@ -44,11 +39,7 @@ def test_one_seed_gives_the_same_draws_on_any_number_of_threads(shoal):
 
 
 def test_lynx_hare_stays_under_200_megabytes(shoal):
-    script = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-    script += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    command = [sys.executable, "-c", script, SHOAL, "sample", *shoal.example("lynx_hare"), "--device=cpu"]
-    output = subprocess.check_output(command, cwd=shoal.folder, env=os.environ | {"SHOAL_CACHE_DIR": "cache"})
-    assert int(output.split()[-1]) * 1024 < 200e6
+    assert peak_bytes(shoal, "sample", *shoal.example("lynx_hare"), "--device=cpu") < 200e6
 
 
 def test_a_whole_fit_through_the_cuda_backend(shoal, stand_in):
@@ -60,6 +51,16 @@ def test_a_whole_fit_through_the_cuda_backend(shoal, stand_in):
     for name, row in cpu["summary"].items():
         assert cuda["summary"][name]["mean"] == pytest.approx(row["mean"], abs=6.5 * row["mcse_mean"])
     assert cuda["elpd_loo"] == pytest.approx(cpu["elpd_loo"], abs=0.5)
+
+
+@pytest.mark.parametrize("command", ["optimize", "variational", "simulate"])
+def test_the_other_commands_give_the_cpus_results_through_the_cuda_backend(shoal, stand_in, command):
+    words = command, *shoal.example("influenza"), "--seed=1"
+    shoal(*words, "-o", "cpu")
+    shoal(*words, "--device=cuda", **stand_in)
+    assert shoal.record()["device"] == "cuda:0"
+    for column in ("mean", "q95"):
+        assert shoal.band("I")[column] == pytest.approx(shoal.band("I", "cpu")[column], rel=0.02)
 
 
 def test_auto_gives_a_gpu_only_the_large_job_and_says_so(shoal, stand_in):

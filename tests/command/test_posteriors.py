@@ -1,16 +1,15 @@
 """Whole fits against known answers: a quick part of the hard suite, and what must be flagged."""
 
 import functools
-import os
+
 
 import pytest
+from conftest import needs_reference
 
 from bench.hard import posteriordb, suite
 from bench.hard.targets import TARGETS
 
-needs_reference = pytest.mark.skipif(
-    "SHOAL_REFERENCE_DIR" not in os.environ, reason="SHOAL_REFERENCE_DIR is not set"
-)
+
 load = functools.cache(suite.load)
 PROPER = [name for name in TARGETS if not name.startswith("improper")]
 PROPER += [pytest.param(name, marks=needs_reference) for name in posteriordb.MODELS]

@@ -81,7 +81,7 @@ def test_pointwise_values_follow_the_tables_rows(shoal):
         for r in rows(shoal.folder / "model.run/bands.csv")
     }
     assert bands["twice", "1", "3"] == pytest.approx(6 * k["mean"], abs=6 * 4.5 * k["sd"] / np.sqrt(2000))
-    assert len(bands) == 4
+    assert len(bands) == 6
 
 
 def test_awkward_names_stay_text(shoal):
@@ -108,7 +108,15 @@ def test_a_run_replaces_only_an_earlier_run_and_keeps_the_users_files(shoal):
     (shoal.folder / "model.run/notes.txt").write_text("mine")
     shoal("sample", "model.run/model.shoal", "model.run/data.csv")
     saved = {path.name: path.read_bytes() for path in (shoal.folder / "model.run").iterdir()}
-    assert set(saved) == {"model.shoal", "data.csv", "summary.csv", "draws.nc", "run.json", "notes.txt"}
+    assert set(saved) == {
+        "model.shoal",
+        "data.csv",
+        "summary.csv",
+        "bands.csv",
+        "draws.nc",
+        "run.json",
+        "notes.txt",
+    }
     assert (saved["model.shoal"].decode(), saved["data.csv"].decode()) == MEAN
 
 

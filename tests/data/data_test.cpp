@@ -45,7 +45,7 @@ TEST(Tables, EachFaultNamesTheLineAndTheCause) {
            {"time,conc\n1,\"2\n2,3\n", "d.csv:2: a quote is never closed"},
            {"time,conc\n1,inf\n", "not a number"},
            {"time,conc\nNA,2\n", "d.csv:2: column 'time' is missing"},
-           {"time,conc\n1,2\n-1,2\n", "d.csv:3: this row's time is before the start"},
+           {"time,conc\n1,2\n-1,2\n", "d.csv:3: the time is before the start"},
            {"time,conc\n1900,1\n1920,2\n", "'time time from first'"},
            {"time,conc\n1978-01-22,1\n", "the model needs a start"},
            {"time,conc\n03/04/2020,1\n", "not a date of the form"},

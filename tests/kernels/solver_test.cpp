@@ -17,8 +17,7 @@ Solution solve(const std::string& model, double time, const std::vector<double>&
                   fmt::format("time,z\n{},1e9\n", time));
   const Points result = problem.at(point);
   EXPECT_TRUE(result.is_valid(0)) << result.cells;
-  return {problem.target.outputs(result.positions()).rightCols(1)(0, 0),
-          unit * result.likelihood_gradients().row(0)};
+  return {problem.outputs(point).tail(2)[0], unit * result.likelihood_gradients().row(0)};
 }
 
 TEST(Solver, ErrorControlSeesTangentsWhenTheStatesStandStill) {

@@ -37,8 +37,9 @@ struct LocalErrors {
 
 LocalErrors one_step(double h) {
   constexpr double t = 0.7;
-  RungeKutta<Known, Tsit5> step{.y = {Known::exact(t)}};
-  Known::slope(t, step.y, step.k[0], step.partials[0]);
+  RungeKutta<Known, Tsit5> step{};
+  step.y[0] = Known::exact(t);
+  step.start({}, t);
   step.attempt({}, t, h);
   Reals<1> slopes[Tsit5::stages];
   Reals<1> tangent;

@@ -1,6 +1,7 @@
 #include "tests/support/problem.hpp"
 
 #include "host/backend/cpu/cpu_backend.hpp"
+#include "host/inference/simulator.hpp"
 #include "host/support/files.hpp"
 
 namespace shoal::testing {
@@ -16,13 +17,19 @@ std::string example(const std::string& file) {
 }
 
 Problem::Problem(const std::string& model_text, const std::string& data_text, Coordinates coordinates,
-                 Backend& backend)
+                 Backend& backend, Solver method)
     : model(build_model({"model.shoal", model_text})),
       schedule(make_schedule(model, Table("data.csv", data_text, wanted_columns(model)))),
-      target(backend, model, {&schedule, 1}, coordinates) {}
+      target(backend, model, {&schedule, 1}, coordinates, method) {}
 
 Points Problem::at(const std::vector<double>& position) {
   return target.evaluate(Matrix::Map(position.data(), 1, std::ssize(position)));
+}
+
+Vector Problem::outputs(const std::vector<double>& parameters) {
+  Simulator simulator(target.backend(), model, schedule, target.method());
+  simulator.solver = target.solver;
+  return simulator.sample({0, Matrix::Map(parameters.data(), 1, std::ssize(parameters))}, 1).outputs.row(0);
 }
 
 Posterior Problem::sample(const SamplerOptions& options, Method method) {

@@ -13,11 +13,14 @@ std::string example(const std::string& file);
 
 struct Problem {
   Problem(const std::string& model_text, const std::string& data_text,
-          Coordinates coordinates = Coordinates::natural, Backend& backend = cpu());
+          Coordinates coordinates = Coordinates::natural, Backend& backend = cpu(),
+          Solver method = Solver::automatic);
   Problem(const Problem&) = delete;
   Problem& operator=(const Problem&) = delete;
 
   Points at(const std::vector<double>& position);
+  /// What a simulation at these parameters gives, row after row; see OutputLayout.
+  Vector outputs(const std::vector<double>& parameters);
   /// The model must have been given in unconstrained coordinates.
   Posterior sample(const SamplerOptions& options = {}, Method method = Method::hmc);
 

@@ -131,6 +131,13 @@ class CpuBackend final : public Backend {
     return order;
   }
 
+  void sort_runs(kernel::Span<double> values, Index length) override {
+    in_parallel(values.size() / length, [&](Index run) {
+      double* first = address(values) + run * length;
+      boost::sort::pdqsort_branchless(first, first + length);
+    });
+  }
+
  private:
   template <class Body>
   void in_parallel(Index count, const Body& body) {

@@ -97,9 +97,10 @@ class CudaBackend final : public Backend {
   }
 
   std::vector<double> row_sums(const kernel::Rows& rows, Index count) override {
-    std::vector<double> sums;
-    for (Index first = 0; first < rows.values.size(); first += rows.stride)
-      sums.push_back(shoal_thrust_sum(address(rows.values) + first, count));
+    std::vector<double> sums(rows.values.size() / rows.stride);
+    const Buffer<double> on_device = allocate<double>(std::ssize(sums));
+    shoal_thrust_sums(address(rows.values), rows.stride, count, address(on_device.span), std::ssize(sums));
+    download<double>(sums, on_device.span);
     return sums;
   }
 
@@ -113,6 +114,11 @@ class CudaBackend final : public Backend {
       download(std::span(order).subspan(first, length), places.span);
     }
     return order;
+  }
+
+  void sort_runs(kernel::Span<double> values, Index length) override {
+    const Buffer<int> runs = allocate<int>(values.size());
+    shoal_thrust_sort_runs(address(values), address(runs.span), values.size(), length);
   }
 
  private:

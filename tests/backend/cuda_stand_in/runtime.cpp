@@ -176,13 +176,23 @@ cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** a
 }
 
 // The linker sends the backend's calls of Thrust here.
-double __real_shoal_thrust_sum(const double* values, long long count);
+void __real_shoal_thrust_sums(const double* values, long long stride, long long count, double* sums,
+                              long long rows);
+void __real_shoal_thrust_sort_runs(double* values, int* runs, long long count, long long length);
 void __real_shoal_thrust_sort(double* keys, int* order, long long count);
 
-double __wrap_shoal_thrust_sum(const double* values, long long count) {
-  if (!is_on_device(values, count * sizeof(double))) std::abort();
+void __wrap_shoal_thrust_sums(const double* values, long long stride, long long count, double* sums,
+                              long long rows) {
+  if (!is_on_device(values, rows * stride * sizeof(double)) || !is_on_device(sums, rows * sizeof(double)))
+    std::abort();
   const DeviceAccess access;
-  return __real_shoal_thrust_sum(values, count);
+  __real_shoal_thrust_sums(values, stride, count, sums, rows);
+}
+
+void __wrap_shoal_thrust_sort_runs(double* values, int* runs, long long count, long long length) {
+  if (!is_on_device(values, count * sizeof(double)) || !is_on_device(runs, count * sizeof(int))) std::abort();
+  const DeviceAccess access;
+  __real_shoal_thrust_sort_runs(values, runs, count, length);
 }
 
 void __wrap_shoal_thrust_sort(double* keys, int* order, long long count) {

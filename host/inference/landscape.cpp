@@ -1,0 +1,85 @@
+#include "host/inference/landscape.hpp"
+
+#include "host/diagnostics/statistics.hpp"
+
+namespace shoal {
+namespace {
+
+struct Folded {
+  double position;
+  double slope = 1;
+  double log_slope_derivative = 0;
+};
+
+Folded fold_one(const Walls& walls, double v) {
+  if (std::isinf(walls.upper)) return {v};
+  const double below = 1 / (1 + std::exp(-v));
+  const double above = 1 / (1 + std::exp(v));
+  if (std::isinf(walls.lower)) return {walls.upper + std::log(below), above, -below};
+  return {std::lerp(walls.lower, walls.upper, below), (walls.upper - walls.lower) * below * above,
+          above - below};
+}
+
+}  // namespace
+
+Matrix Landscape::unfold(Matrix positions) const {
+  for (Index i = 0; i < positions.cols(); ++i) {
+    const Walls& walls = target_.model().parameters[i].walls;
+    if (std::isinf(walls.upper)) continue;
+    for (double& u : positions.col(i)) {
+      const double odds =
+          std::isinf(walls.lower) ? 1 / std::expm1(walls.upper - u) : (u - walls.lower) / (walls.upper - u);
+      u = std::log(std::clamp(odds, 1e-300, 1e6));
+    }
+  }
+  return positions;
+}
+
+Matrix Landscape::fold(const Matrix& places) const {
+  return Matrix::NullaryExpr(places.rows(), places.cols(), [&](Index k, Index i) {
+    return fold_one(target_.model().parameters[i].walls, places(k, i)).position;
+  });
+}
+
+Vector Landscape::fold_slopes(const Vector& place) const {
+  return Vector::NullaryExpr(
+      place.size(), [&](Index i) { return fold_one(target_.model().parameters[i].walls, place[i]).slope; });
+}
+
+Heights Landscape::evaluate(const Matrix& places, const Matrix& limits, Derivatives derivatives) const {
+  const Points points = target_.evaluate(fold(places), derivatives, limits);
+  Heights heights{points.log_likelihoods(), points.steps(), points.likelihood_gradients()};
+  if (objective_ != Objective::mle) {
+    heights.values += points.log_priors();
+    heights.gradients += points.prior_gradients();
+  }
+  for (Index i = 0; i < places.cols(); ++i) {
+    const Walls& walls = target_.model().parameters[i].walls;
+    for (Index k = 0; k < places.rows() && !std::isinf(walls.upper); ++k) {
+      const Folded folded = fold_one(walls, places(k, i));
+      heights.gradients(k, i) *= folded.slope;
+      if (objective_) continue;
+      heights.values[k] += std::log(folded.slope);
+      heights.gradients(k, i) += folded.log_slope_derivative;
+    }
+  }
+  for (Index k = 0; k < places.rows(); ++k)
+    if (!points.is_valid(k)) heights.values[k] = -HUGE_VAL;
+  return heights;
+}
+
+Vector Landscape::scales(const Matrix& places) const {
+  return Vector::NullaryExpr(places.cols(), [&](Index i) {
+    const double spread = 0.74 * (quantile(places.col(i), 0.75) - quantile(places.col(i), 0.25));
+    // In a logarithmic coordinate, a step of a vague prior's size would overflow.
+    return !(spread > 0) ? 1 : target_.model().parameters[i].is_bounded() ? std::min(spread, 2.0) : spread;
+  });
+}
+
+bool Landscape::stays_above(const Vector& from, const Vector& to, double height) const {
+  const Vector shares = Vector::LinSpaced(8, 0.05, 0.95);
+  const Matrix line = shares * from.transpose() + (1 - shares.array()).matrix() * to.transpose();
+  return evaluate(line).values.minCoeff() > height;
+}
+
+}  // namespace shoal

@@ -1,0 +1,55 @@
+// A model's generated kernels on a device, with the numbers from the data that they read.
+#pragma once
+
+#include <future>
+
+#include "host/backend/backend.hpp"
+#include "host/data/schedule.hpp"
+#include "host/model/codegen.hpp"
+
+namespace shoal {
+
+/// Positions are the parameters as written, or coordinates without bounds. In those, a sampler wants the
+/// density of the coordinates, and an optimiser still that of the parameters.
+enum class Coordinates { natural, unconstrained, without_jacobian };
+
+constexpr double default_rtol = 1e-6;
+constexpr double default_atol_per_rtol = 1e-3;
+constexpr double largest_step_budget = 200000;
+constexpr kernel::SolverSettings default_solver_settings{default_rtol, default_rtol* default_atol_per_rtol,
+                                                         largest_step_budget};
+
+/// How many work items a problem's rows are split into.
+Index segment_count(const Model& model, const Schedule& schedule);
+
+/// A schedule's Op::setting leaves, with those that the coordinates decide.
+std::vector<double> settings_for(const Schedule& schedule, Coordinates coordinates);
+
+class ModelKernels {
+ public:
+  /// Returns while the code is still compiling, so that several modules compile at once.
+  ModelKernels(Backend& backend, const Model& model, const ModelCode& code,
+               std::span<const Schedule> problems, Coordinates coordinates);
+
+  const Module& module() const { return *module_.get(); }
+  /// A kernel's handle, looked up once.
+  const void* operator[](const std::string& name) const;
+
+  Index segments() const { return segments_; }
+  /// Where each segment's rows begin, and where the last ends.
+  const std::vector<Index>& row_ranges() const { return row_ranges_; }
+  const kernel::SegmentData& data() const { return data_; }
+
+ private:
+  template <class T>
+  kernel::Span<T> keep(Backend& backend, const std::vector<T>& values);
+
+  std::shared_future<std::unique_ptr<Module>> module_;
+  mutable std::map<std::string, const void*> kernels_;
+  Index segments_ = 1;
+  std::vector<Index> row_ranges_{0};
+  std::vector<std::shared_ptr<void>> memory_;
+  kernel::SegmentData data_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,172 @@
+#include "host/inference/variational.hpp"
+
+#include <Eigen/Cholesky>
+#include <Eigen/Eigenvalues>
+#include <fmt/format.h>
+
+#include "host/diagnostics/psis.hpp"
+#include "host/diagnostics/statistics.hpp"
+#include "host/inference/advi.hpp"
+#include "host/inference/propriety.hpp"
+#include "host/inference/scouts.hpp"
+#include "host/inference/solver_check.hpp"
+
+namespace shoal {
+namespace {
+
+constexpr DrawShape saved_shape{8, 500};
+constexpr Index draws_in_a_batch = 1000;
+constexpr Index extra_draws = 8 * draws_in_a_batch;
+constexpr double largest_pareto_k = 0.7;
+constexpr double largest_ripple_variance = 0.03;  // of log weights
+/// What importance weighting may do to a mean, in sds, and to the log of an sd.
+constexpr double largest_correction = 0.3;
+constexpr double largest_missed_mass = 0.02;
+constexpr double largest_failed_share = 0.005;
+constexpr const char* remedy = "Use 'shoal sample'.";
+
+/// Standard normal draws, shifted and scaled to have exactly their mean and covariance.
+Matrix standard_draws(Index dimension, Streams& streams) {
+  Matrix z = streams.normals(saved_shape.size() * dimension).reshaped(saved_shape.size(), dimension);
+  if (dimension > largest_dense_dimension) return z;
+  z.rowwise() -= z.colwise().mean();
+  const Eigen::LLT<Matrix> root(z.transpose() * z / static_cast<double>(z.rows() - 1));
+  return root.matrixU().solve<Eigen::OnTheRight>(z);
+}
+
+/// One estimate from all the draws has an sd near 0.15, which would make the verdict depend on the seed. So k
+/// is the mean over several batches of draws, of which the saved ones are the first.
+double mean_pareto_k(const Vector& log_weights) {
+  // A generalised Pareto fit has a scale of its own, and so finds a heavy tail even in the ripples of weights
+  // that are nearly equal. Those get Hill's estimate, which has none.
+  if (variance(log_weights) < largest_ripple_variance)
+    return (log_weights.array() - quantile(log_weights, 0.95)).max(0).mean() / 0.05;
+  double sum = 0;
+  for (Index first = 0; first < log_weights.size(); first += draws_in_a_batch)
+    sum += pareto_smooth(log_weights.segment(first, draws_in_a_batch)).pareto_k;
+  return sum * draws_in_a_batch / static_cast<double>(log_weights.size());
+}
+
+/// A sample sees little of a tail that lies along one narrow ridge. But for a normal posterior k is known:
+/// 1 less the smallest ratio of the approximation's variance to the posterior's, which gradients give.
+double pareto_k_of_curvature(const Landscape& landscape, const Normal& normal, const Matrix& z) {
+  const Matrix some = z.topRows(std::max<Index>(512, 8 * z.cols()));
+  const Heights heights = landscape.evaluate(normal.places(some));
+  if (!heights.values.allFinite()) return -HUGE_VAL;
+  const Matrix centred = some.rowwise() - some.colwise().mean();
+  const Matrix slopes = (centred.transpose() * centred).llt().solve(centred.transpose() * heights.gradients) *
+                        normal.factor.col(0).asDiagonal();
+  return 1 +
+         Eigen::SelfAdjointEigenSolver<Matrix>(0.5 * (slopes + slopes.transpose())).eigenvalues().maxCoeff();
+}
+
+void judge_weights(const Model& model, const Matrix& places, const Vector& log_weights, Run& run) {
+  if (!(run.pareto_k <= largest_pareto_k))
+    return run.problems.push_back(fmt::format(
+        "The approximation is poor: Pareto k is {:.2f}, and should be under {}. The posterior is wider or of "
+        "another shape. {}",
+        run.pareto_k, largest_pareto_k,
+        run.method == "meanfield" ? "Use --family fullrank, or 'shoal sample'." : remedy));
+  const Vector weights = normalised_weights(log_weights);
+  for (Index i = 0; i < places.cols(); ++i) {
+    const Eigen::ArrayXd z =
+        (places.col(i).array() - places.col(i).mean()) / std::sqrt(variance(places.col(i)));
+    const double shift = weights.dot(z.matrix());
+    const double spread = std::sqrt(weights.dot((z - shift).square().matrix()));
+    if (std::max(std::abs(shift), std::abs(std::log(spread))) > largest_correction)
+      return run.problems.push_back(
+          fmt::format("The approximation is poor: importance weights move the mean of '{}' by {:.2f} sd, and "
+                      "multiply its sd "
+                      "by {:.2f}. {}",
+                      model.parameters[i].name.text, shift, spread, remedy));
+  }
+}
+
+/// Weights show only what the draws reach, so the scouts' other peaks are checked apart.
+void judge_peaks(const std::vector<Peak>& peaks, const Normal& normal, Run& run) {
+  Vector masses(std::ssize(peaks));
+  std::ranges::transform(peaks, masses.begin(), &Peak::log_mass);
+  double missed = 0;
+  for (const Peak& peak : peaks)
+    if ((peak.unfolded.mean - normal.mean).cwiseQuotient(normal.sds()).lpNorm<Eigen::Infinity>() > 3 &&
+        &peak != &peaks.front())
+      missed += std::exp(peak.log_mass - log_sum_exp(masses));
+  if (missed > largest_missed_mass)
+    run.problems.push_back(
+        fmt::format("The posterior has {} modes, and the approximation covers one. The others hold about "
+                    "{:.0f}% of the mass. {}",
+                    peaks.size(), 100 * missed, remedy));
+}
+
+Component first_guess(const Landscape& landscape, const std::vector<Peak>& peaks, const Points& prior) {
+  if (!peaks.empty()) return peaks.front().unfolded;
+  const Matrix places = landscape.unfold(prior.positions());
+  Index best = 0;
+  (prior.log_likelihoods() + prior.log_priors()).maxCoeff(&best);
+  return {1, places.row(best), (0.1 * landscape.scales(places)).asDiagonal()};
+}
+
+}  // namespace
+
+Draws approximate_posterior(Target& target, const VariationalOptions& options, Run& run) {
+  Streams streams(run.seed);
+  target.solver.step_budget = first_step_budget;
+  const Points prior =
+      first_points(target, scouts_at_once, default_anchors(target.model()), options.init, streams);
+  Scouts scouts(target, prior.positions(), options.progress);
+  scouts.explore(prior.positions(), streams);
+  const std::vector<Peak> peaks = scouts.peaks();
+
+  const Landscape landscape(target);
+  const Matrix z = standard_draws(target.dimension(), streams);
+  Approximation fit;
+  bool is_inexact = false;
+  do {
+    fit = fit_normal(landscape, first_guess(landscape, peaks, prior), options.family, streams,
+                     options.progress);
+    is_inexact = solver_error_matters(target, landscape.fold(fit.normal.places(z.topRows(32))), {});
+  } while (is_inexact && tighten(target.solver));
+
+  const Matrix places = fit.normal.places(z);
+  const Matrix positions = landscape.fold(places);
+  const Vector log_densities = landscape.evaluate(places, {}, Derivatives::none).values;
+  const Vector log_weights = log_densities - fit.normal.log_densities(z);
+  std::vector<Index> valid;
+  for (Index k = 0; k < log_weights.size(); ++k)
+    if (std::isfinite(log_weights[k])) valid.push_back(k);
+  const Vector finite = log_weights(valid);
+  run.elbo = {finite.mean(), std::sqrt(variance(finite) / static_cast<double>(finite.size()))};
+  run.elbo_trace = fit.elbo_trace;
+  const Matrix extra = streams.normals(extra_draws * z.cols()).reshaped(extra_draws, z.cols());
+  const Vector extra_weights = landscape.evaluate(fit.normal.places(extra), {}, Derivatives::none).values -
+                               fit.normal.log_densities(extra);
+  run.pareto_k = mean_pareto_k((Vector(z.rows() + extra_draws) << log_weights, extra_weights).finished());
+  if (options.family == Family::meanfield && target.dimension() <= largest_dense_dimension)
+    run.pareto_k = std::max(run.pareto_k, pareto_k_of_curvature(landscape, fit.normal, z));
+
+  judge_weights(target.model(), places, pareto_smooth(log_weights).log_weights, run);
+  judge_peaks(peaks, fit.normal, run);
+  if (const double failed = 1 - static_cast<double>(finite.size()) / static_cast<double>(z.rows());
+      failed > largest_failed_share)
+    run.problems.push_back(fmt::format(
+        "The model has no density at {:.1f}% of the draws. Bound the parameters, as with 'in (0, inf)'.",
+        100 * failed));
+  if (!fit.has_settled)
+    run.problems.push_back(
+        fmt::format("The fit had not settled after {} iterations. {}", fit.elbo_trace.size(), remedy));
+  if (const auto problem = scouts.incomplete_search()) run.problems.push_back(*problem);
+  if (is_inexact) run.problems.push_back(solver_error_problem(target.solver));
+  const Vector scales = fit.normal.sds().cwiseProduct(landscape.fold_slopes(fit.normal.mean));
+  if (const auto problem =
+          improper_posterior(target, positions, Metric::diagonal(scales), !run.problems.empty()))
+    run.problems.insert(run.problems.begin(), *problem);
+
+  Draws draws{
+      saved_shape, target.variables_at(positions), {}, {{"lp", log_densities}, {"log_weight", log_weights}}};
+  draws.summary = summarize(target.backend(), draws.variables, saved_shape);
+  const std::vector<Report> variables = target.model().variables();
+  for (std::size_t k = 0; k < variables.size(); ++k) draws.summary[k].variable = variables[k].name;
+  return draws;
+}
+
+}  // namespace shoal

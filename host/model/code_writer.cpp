@@ -1,0 +1,102 @@
+#include "host/model/code_writer.hpp"
+
+#include <algorithm>
+
+#include "host/graph/algebra.hpp"
+#include "host/graph/derivative.hpp"
+#include "host/graph/emitter.hpp"
+
+namespace shoal {
+namespace {
+
+using graph::Op;
+
+/// The most operations in a function that is inlined at every stage.
+constexpr std::ptrdiff_t most_inlined_lines = 150;
+
+}  // namespace
+
+Assignments& Assignments::set(std::string target, Expr value) {
+  list.emplace_back(std::move(target), value);
+  return *this;
+}
+
+Assignments& Assignments::fill(std::string_view array, const std::vector<Expr>& values, std::size_t first) {
+  for (std::size_t i = 0; i < values.size(); ++i) set(fmt::format("{}[{}]", array, first + i), values[i]);
+  return *this;
+}
+
+CodeWriter::CodeWriter(const Model& source, Tangents tangents)
+    : model(source),
+      graph(*source.graph),
+      plan(std::move(tangents)),
+      zero(graph.literal(0)),
+      states(graph.leaves(Op::state, source.states.size())),
+      positions(graph.leaves(Op::position, source.parameters.size())),
+      is_singular(can_be_singular(source.equation_expressions(), graph::on_state)) {
+  columns[graph.leaf(Op::column, elapsed_time_column)];
+}
+
+std::string CodeWriter::given(Expr x, Level level) {
+  if (!x->is_closed_scalar()) return "";
+  if (x.depends_only(graph::on_setting)) return fmt::format("splat(c[{}])", constants[x]);
+  if (x->op == Op::local) return locals_.at(x->number);
+  if (level == Level::chain) return x->op == Op::position ? fmt::format("point[{}]", x->number) : "";
+  if (is_chain_level(x)) return fmt::format("q[{}]", shared[x]);
+  if (x.depends_only(graph::on_setting | graph::on_column)) return fmt::format("row[{}]", columns[x]);
+  // A sign is free to apply, and not worth a slot at every stage.
+  const bool only_signs = x->op == Op::negate || x->op == Op::abs;
+  if (level == Level::tangent && !x.depends(graph::on_local) && !only_signs)
+    return fmt::format("p[{}]", partials[x]);
+  if (x->op == Op::state) return fmt::format("y[{}]", x->number);
+  return x->op == Op::time ? "t" : "";
+}
+
+Expr CodeWriter::local(const std::string& code) {
+  const auto number = std::ranges::find(locals_, code) - locals_.begin();
+  if (number == std::ssize(locals_)) locals_.push_back(code);
+  return graph.leaf(Op::local, static_cast<int>(number));
+}
+
+std::vector<Expr> CodeWriter::locals(std::string_view array, std::size_t count, std::size_t first) {
+  std::vector<Expr> elements;
+  for (std::size_t i = 0; i < count; ++i) elements.push_back(local(fmt::format("{}[{}]", array, first + i)));
+  return elements;
+}
+
+std::string CodeWriter::body(const Assignments& assignments, Level level) {
+  graph::Emitter emitter([&](Expr x) { return given(x, level); });
+  for (const auto& [target, value] : assignments.list) emitter.assign(target, value);
+  return emitter.code();
+}
+
+void CodeWriter::add(std::string_view signature, const std::string& code) {
+  functions +=
+      fmt::format("  {}{} {} {{\n{}  }}\n",
+                  signature.find("Row&") == std::string_view::npos ? "" : "template <class Row> ",
+                  std::ranges::count(code, '\n') <= most_inlined_lines ? "SHOAL_INLINE" : "SHOAL_OUTLINE",
+                  signature, code);
+}
+
+void CodeWriter::add(std::string_view signature, const Assignments& assignments, Level level) {
+  add(signature, body(assignments, level));
+}
+
+void CodeWriter::add_state_test(std::string_view name, const std::vector<Expr>& roots) {
+  std::string test = "false";
+  for (const Expr x : leaves_of(roots, Op::state)) test += fmt::format(" || i == {}", x->number);
+  add(fmt::format("static bool {}(int i)", name), fmt::format("    return {};\n", test));
+}
+
+void CodeWriter::add_count(std::string_view name, std::size_t count) {
+  counts += fmt::format("  static constexpr int {} = {};\n", name, count);
+}
+
+Expr CodeWriter::dot(Expr start, const std::vector<Expr>& slopes, const std::vector<Expr>& tangents) const {
+  for (std::size_t k = 0; k < slopes.size(); ++k)
+    start = start + (is_singular && slopes[k].depends(graph::on_state) ? scale(tangents[k], slopes[k])
+                                                                       : tangents[k] * slopes[k]);
+  return start;
+}
+
+}  // namespace shoal

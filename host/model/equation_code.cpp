@@ -1,0 +1,110 @@
+// The generated functions that describe the equations and their tangents.
+#include <algorithm>
+
+#include "host/graph/algebra.hpp"
+#include "host/model/code_writer.hpp"
+
+namespace shoal {
+namespace {
+
+void write_start(CodeWriter& code) {
+  const Tangents& plan = code.plan;
+  Assignments list;
+  for (std::size_t i = 0; i < code.states.size(); ++i) {
+    list.set(fmt::format("y[{}]", i), code.model.states[i].initial);
+    if (!plan.mix.empty())
+      list.set(fmt::format("y[states + {}]", i), code.dot(code.zero, plan.initial[i], plan.mix));
+    for (std::size_t j = 0; j < plan.directions.size(); ++j)
+      if (!plan.initial[i][j].is_literal(0))
+        list.set(fmt::format("tangents[{}][{}]", j, i), plan.initial[i][j]);
+  }
+  code.add("void start(Real* y, Reals<states>* tangents) const", list, Level::stage);
+}
+
+/// ds = J s + the direction's own forcing, from the partial derivatives that `slope` left in p.
+void write_tangent_slope(CodeWriter& code) {
+  const std::size_t states = code.states.size();
+  std::string text = "    Reals<states> forcing{};\n    switch (direction) {\n";
+  for (std::size_t j = 0; j < code.plan.directions.size(); ++j) {
+    Assignments list;
+    for (std::size_t i = 0; i < states; ++i)
+      if (!code.plan.by_direction[i][j].is_literal(0))
+        list.set(fmt::format("forcing[{}]", i), code.plan.by_direction[i][j]);
+    text += fmt::format("    case {}: {{\n{}    }} break;\n", j, code.body(list, Level::tangent));
+  }
+  const std::vector<Expr> forcing = code.locals("forcing", states);
+  const std::vector<Expr> tangent = code.locals("s", states);
+  Assignments list;
+  for (std::size_t i = 0; i < states && !code.plan.directions.empty(); ++i)
+    list.set(fmt::format("ds[{}]", i), code.dot(forcing[i], code.plan.by_state[i], tangent));
+  code.add(
+      "void tangent_slope(int direction, const Real* p, const Real* __restrict__ s, Real* __restrict__ ds) "
+      "const",
+      text + "    }\n" + code.body(list, Level::tangent));
+}
+
+/// The states, with each that starts at zero after one that feeds it.
+std::vector<std::size_t> order_of_filling(const CodeWriter& code) {
+  const std::size_t states = code.states.size();
+  std::vector<std::size_t> order;
+  const auto add = [&](std::size_t i) {
+    if (std::ranges::count(order, i) == 0) order.push_back(i);
+  };
+  for (std::size_t i = 0; i < states; ++i)
+    if (code.model.states[i].initial->known != 0.0) add(i);
+  for (std::size_t done = 0; done < states; ++done) {
+    for (std::size_t i = 0; done == order.size(); ++i) add(i);
+    for (std::size_t i = 0; i < states; ++i)
+      if (!code.plan.by_state[i][order[done]].is_literal(0)) add(i);
+  }
+  return order;
+}
+
+/// A state that starts at zero has no scale of its own, so it gets the size that its inflow could bring it to
+/// within the span or its own time constant.
+void write_reach(CodeWriter& code) {
+  const std::vector<Expr> scales = code.locals("scales", code.states.size());
+  const std::vector<Expr> slopes = code.locals("f", code.states.size());
+  Assignments list;
+  for (const std::size_t i : order_of_filling(code)) {
+    Expr inflow = abs(slopes[i]);
+    for (std::size_t k = 0; k < scales.size(); ++k)
+      inflow = inflow + scale(scales[k], abs(code.plan.by_state[i][k]));
+    const Expr size = inflow / (abs(code.plan.by_state[i][i]) + 1 / code.local("span"));
+    list.set(fmt::format("scales[{}]", i), choose(scales[i], scales[i], size));
+  }
+  code.add("void reach(Real span, Real t, const Real* y, const Real* f, Real* scales) const", list,
+           Level::stage);
+}
+
+void write_slope(CodeWriter& code) {
+  const Tangents& plan = code.plan;
+  const std::vector<Expr> mixed = code.locals("y", code.states.size(), code.states.size());
+  Assignments list;
+  for (std::size_t i = 0; i < code.states.size(); ++i) {
+    list.set(fmt::format("f[{}]", i), code.model.states[i].slope);
+    if (plan.mix.empty()) continue;
+    list.set(fmt::format("f[states + {}]", i),
+             code.dot(code.dot(code.zero, plan.by_direction[i], plan.mix), plan.by_state[i], mixed));
+  }
+  code.add("void slope(Real t, const Real* __restrict__ y, Real* __restrict__ f, Real* __restrict__ p) const",
+           list.fill("p", code.partials.nodes), Level::stage);
+}
+
+}  // namespace
+
+void write_equations(CodeWriter& code) {
+  write_start(code);
+  write_reach(code);
+  write_tangent_slope(code);
+  write_slope(code);  // last, since it fills the partial derivatives that tangents read
+  code.add_count("states", code.states.size());
+  code.add_count("directions", code.plan.directions.size());
+  code.add_count("controlled", code.states.size() * (code.plan.mix.empty() ? 1 : 2));
+  code.add_count("partials", code.partials.nodes.size());
+  code.add_count("autonomous", std::ranges::none_of(code.model.states, [](const State& state) {
+                   return state.slope.depends(graph::on_time);
+                 }));
+}
+
+}  // namespace shoal
