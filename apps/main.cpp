@@ -37,6 +37,11 @@ class Shell {
   int run(int count, char** words) {
     if (count > 1 && words[1] == std::string_view("calibrate"))
       throw InputError("not supported yet: shoal calibrate");
+    std::vector<std::string> commands;
+    for (const CLI::App* command : app_.get_subcommands({})) commands.push_back(command->get_name());
+    if (count > 1 && words[1][0] != '-' && std::ranges::count(commands, words[1]) == 0)
+      throw InputError(
+          fmt::format("there is no command '{}'; the commands are {}", words[1], fmt::join(commands, ", ")));
     try {
       app_.parse(count, words);
     } catch (const CLI::ParseError& error) {

@@ -61,10 +61,11 @@ void print_estimates(const std::vector<PointEstimate>& estimates) {
 }
 
 /// A few evenly spread points of each band.
-void print_bands(const std::vector<Curve>& bands) {
+void print_bands(const std::vector<Curve>& bands, const SeriesLabels& series) {
   const bool has_time = !std::isnan(bands.front().points.front().time);
   const std::size_t most = bands.size() <= 4 ? 6 : 3;
   std::vector<Row> rows{{"variable", has_time ? "time" : "row", "mean", "sd", "q5", "q50", "q95"}};
+  rows[0].insert(rows[0].begin() + 1, series.columns.begin(), series.columns.end());
   std::size_t all = 0;
   for (const Curve& curve : bands) {
     all += curve.points.size();
@@ -75,6 +76,8 @@ void print_bands(const std::vector<Curve>& bands) {
       const int digits = digits_for(p.q50, p.sd, p.sd == 0 ? 7 : 4);
       rows.push_back({curve.variable, figure(has_time ? p.time : p.row, 10), figure(p.mean, digits),
                       figure(p.sd, 3), figure(p.q5, digits), figure(p.q50, digits), figure(p.q95, digits)});
+      rows.back().insert(rows.back().begin() + 1, series.values[p.series].begin(),
+                         series.values[p.series].end());
     }
   }
   print_table(rows);
@@ -145,7 +148,10 @@ void print(const Description& description) {
   if (description.start_time) fmt::print("Start time: {}\n", *description.start_time);
   if (description.rows)
     fmt::print("Rows: {}{}\n", *description.rows,
-               description.states.empty() ? "" : ", in 1 series, with no doses");
+               description.states.empty()
+                   ? ""
+                   : fmt::format(", in {} series, with {}", description.series,
+                                 count_of(static_cast<std::int64_t>(description.doses), "dose", "doses")));
   fmt::print("Observations:\n");
   for (const auto& observation : description.observations)
     fmt::print("  {} ~ {}{}\n", observation.name, observation.distribution,
@@ -172,7 +178,7 @@ void print(const Run& run) {
   section(!run.summary.empty(), [&] { print_summary(run); });
   section(!run.estimates.empty(), [&] { print_estimates(run.estimates); });
   section(run.modes.size() > 1, [&] { print_modes(run); });
-  section(is_ensemble && !run.bands.empty(), [&] { print_bands(run.bands); });
+  section(is_ensemble && !run.bands.empty(), [&] { print_bands(run.bands, run.series); });
   section(!run.predictions.empty(), [&] { print_predictions(run.predictions); });
   fmt::print("{}, seed {}, in {:.2f} s on {} ({}).\n", work_done(run), run.seed, run.seconds, run.device,
              run.device_note);

@@ -47,8 +47,8 @@ struct Grid {
   Index problems = 1;
 };
 
-/// Why a density has no value.
-enum Status { ok, too_many_steps, step_underflow, undefined_density, zero_density, skipped };
+/// Why a density has no value. `stiff` only passes a solve from one method to another.
+enum Status { ok, too_many_steps, step_underflow, chatter, undefined_density, zero_density, stiff, skipped };
 
 /// The rows that describe a point, for a model of `dimension` parameters.
 struct PointLayout {
@@ -77,9 +77,22 @@ struct Records {
   Span<Scalar> values;  ///< Record after record, each with its time since the start first.
 };
 
+/// The first columns of an event's record. Only a steady-state dose has a period.
+enum EventColumn { event_time, event_order, event_period };
+/// A row's column after its time. Rows and events at one time are taken by increasing order, from 0.
+constexpr int row_order = 1;
+constexpr Scalar before_rows = -1;
+
+/// What sets off an event: these, then each `when`, then each switch.
+enum Cause { cause_begin, cause_end, cause_wrap, first_when };
+
+/// Which solves a launch takes on, when two methods share them.
+enum Share : Index { all_solves, until_stiff, only_stiff };
+
 /// What the host computes from the data for a model's kernels.
 struct SegmentData {
   Records rows;            ///< Model::columns numbers each.
+  Records events;          ///< Model::event_columns numbers each.
   Span<Scalar> constants;  ///< Model::constants numbers a segment.
 };
 
@@ -97,6 +110,7 @@ struct EvaluateArguments {
   Rows limits;  ///< If not empty, each chain's own LimitRows.
   SegmentData data;
   SolverSettings solver;
+  Share share = all_solves;
 };
 
 /// How many more values a simulated row gives for each observation: its log density, and then its mean and
@@ -110,6 +124,7 @@ struct SimulateArguments {
   Rows statuses;  ///< For each segment of the grid.
   SegmentData data;
   SolverSettings solver;
+  Share share = all_solves;
   Word seed = 0;
   Index draws_prior = 0;
   Index first_trajectory = 0;

@@ -28,6 +28,7 @@ class Cursor {
     move_to(Int{} + first_);
   }
 
+  SHOAL_INLINE Index size() const { return end_ - first_; }
   SHOAL_INLINE Scalar last_time() const { return values_[(end_ - 1) * Columns]; }
   SHOAL_INLINE void advance(Mask mask) { move_to(mask ? at + 1 : at); }
 

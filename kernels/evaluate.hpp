@@ -11,7 +11,10 @@ template <class Model, bool WithGradient>
 SHOAL_INLINE void evaluate_segment(const EvaluateArguments& arguments, const Item& item) {
   constexpr PointLayout layout{Model::parameters};
   const Cells point(arguments.points, item);
-  const Mask wanted = point[layout.status()] == code(ok);
+  const Cells partial =
+      Cells(arguments.workspace, item).from(item.segment * (partial_gradient + Model::parameters));
+  Mask wanted = point[layout.status()] == code(ok);
+  if (arguments.share == only_stiff) wanted = wanted & (partial[partial_status] == code(stiff));
   if (!any(wanted)) return;
 
   const Index segment = item.problem * arguments.grid.segments + item.segment;
@@ -20,14 +23,13 @@ SHOAL_INLINE void evaluate_segment(const EvaluateArguments& arguments, const Ite
   Likelihood<Model, WithGradient> likelihood(model);
   const Outcome outcome = likelihood.sum(arguments, item, segment, wanted);
 
-  const Cells partial =
-      Cells(arguments.workspace, item).from(item.segment * (partial_gradient + Model::parameters));
-  partial.set(partial_likelihood, likelihood.value);
-  partial.set(partial_status, outcome.status);
-  partial.set(partial_steps, outcome.steps);
+  partial.set(partial_likelihood, wanted,
+              select(outcome.status == code(ok), likelihood.value, not_a_number()));
+  partial.set(partial_status, wanted, outcome.status);
+  partial.set(partial_steps, wanted, outcome.steps);
   Reals<Model::parameters> gradient{};
   if constexpr (WithGradient) model.pull_back(likelihood.adjoints, gradient);
-  for (int i = 0; i < Model::parameters; ++i) partial.set(partial_gradient + i, gradient[i]);
+  for (int i = 0; i < Model::parameters; ++i) partial.set(partial_gradient + i, wanted, gradient[i]);
 }
 
 template <class Model>

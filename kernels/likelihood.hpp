@@ -30,7 +30,9 @@ class Likelihood {
                                                   : splat(most);
       };
       return Solve<Model, Likelihood>(model_, arguments.data, segment, *this)
-          .run(arguments.solver, {limit(limit_horizon, 1), limit(limit_steps, arguments.solver.step_budget)},
+          .run(arguments.solver,
+               {limit(limit_horizon, 1), limit(limit_steps, arguments.solver.step_budget),
+                arguments.share == until_stiff},
                wanted);
     }
   }

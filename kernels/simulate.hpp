@@ -49,18 +49,22 @@ class Trace {
     reached_ = mask ? number : reached_;
     const Mask saved = mask & (number >= first_) & (number < end_);
     SHOAL_UNROLL_STATES
-    for (int i = 0; i < Model::states; ++i) outputs_.set_at(number * stride_ + i, saved, y[i]);
+    for (int i = 0; i < Model::shown; ++i) {
+      // What has decayed past the range of numbers has no sign.
+      const Mask is_gone = abs(y[i]) < (Model::logged(i) ? 1e-280 : 0.0);
+      outputs_.set_at(number * stride_ + i, saved, select(is_gone, splat(0), y[i]));
+    }
   }
 
   /// Lanes reach a row at different steps, so all that follows from the states is left until every lane is
   /// there.
-  SHOAL_INLINE void complete(const Model& model) const {
-    const bool has_more = stride_ > Model::states;
+  SHOAL_INLINE void complete(const Model& model, Mask wanted) const {
+    const bool has_more = stride_ > Model::shown;
     for (Index number = first_; number < end_; ++number) {
       const Cells cells = outputs_.from(number * stride_);
-      const Mask missed = reached_ < number;
+      const Mask missed = wanted & (reached_ < number);
       if (any(missed))
-        for (int i = 0; i < Model::states; ++i) cells.set(i, missed, not_a_number());
+        for (int i = 0; i < Model::shown; ++i) cells.set(i, missed, not_a_number());
       if (has_more) complete_row(model, number, cells);
     }
   }
@@ -68,8 +72,8 @@ class Trace {
  private:
   SHOAL_INLINE void complete_row(const Model& model, Index number, const Cells& cells) const {
     const SharedRow row{arguments_.data.rows.values.data() + number * Model::columns};
-    Reals<Model::states> y;
-    for (int i = 0; i < Model::states; ++i) y[i] = cells[i];
+    Reals<Model::shown> y;
+    for (int i = 0; i < Model::shown; ++i) y[i] = cells[i];
     Random random(arguments_.seed, lane_numbers() + (arguments_.first_trajectory + item_.column),
                   Int{} + number, Purpose::noise);
     Reals<Model::observations> uniforms;
@@ -79,7 +83,7 @@ class Trace {
     if (arguments_.extras >= with_densities) model.densities(row, y, values + Model::outputs);
     if (arguments_.extras >= with_moments)
       model.moments(row, y, values + Model::outputs + Model::observations);
-    for (Index k = Model::states; k < stride_; ++k) cells.set(k, values[k]);
+    for (Index k = Model::shown; k < stride_; ++k) cells.set(k, values[k]);
   }
 
   const SimulateArguments& arguments_;
@@ -95,7 +99,9 @@ template <class Model>
 SHOAL_INLINE void simulate_segment(const SimulateArguments& arguments, const Item& item) {
   const Index segment = arguments.first_segment + item.segment;
   const Cells statuses(arguments.statuses, item);
-  statuses.set(item.segment, code(ok));
+  const Mask wanted = arguments.share == only_stiff ? statuses[item.segment] == code(stiff) : !no_lanes();
+  if (!any(wanted)) return;
+  statuses.set(item.segment, wanted, code(ok));
   Trace<Model> trace(arguments, item, segment);
   if (trace.is_empty()) return;
 
@@ -103,12 +109,13 @@ SHOAL_INLINE void simulate_segment(const SimulateArguments& arguments, const Ite
   model.prepare(Cells(arguments.positions, item),
                 arguments.data.constants.data() + segment * Model::constants);
   if constexpr (Model::states > 0) {
-    const Limits limits{splat(1), splat(arguments.solver.step_budget)};
-    statuses.set(item.segment, Solve<Model, Trace<Model>>(model, arguments.data, segment, trace)
-                                   .run(arguments.solver, limits, !no_lanes())
-                                   .status);
+    const Limits limits{splat(1), splat(arguments.solver.step_budget), arguments.share == until_stiff};
+    statuses.set(item.segment, wanted,
+                 Solve<Model, Trace<Model>>(model, arguments.data, segment, trace)
+                     .run(arguments.solver, limits, wanted)
+                     .status);
   }
-  trace.complete(model);
+  trace.complete(model, wanted);
 }
 
 }  // namespace shoal::kernel

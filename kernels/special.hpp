@@ -122,21 +122,23 @@ SHOAL_OUTLINE Scalar log_incomplete_beta(Scalar first, Scalar second, Scalar at)
 
 }  // namespace scalar
 
+// A row that is not censored passes NaN, which costs nothing.
 SHOAL_FUNCTION Real log_normal_cdf(Real z) {
+  if (!any(z == z)) return z;
   return each_lane([](Scalar lane) { return scalar::log_normal_cdf(lane); }, z);
 }
-
 SHOAL_FUNCTION Real log_gamma_p(Real shape, Real at) {
-  return each_lane([](Scalar a, Scalar x) { return scalar::log_incomplete_gamma(a, x, false); }, shape, at);
+  return each_lane([](Scalar a, Scalar x) { return x != x ? x : scalar::log_incomplete_gamma(a, x, false); },
+                   shape, at);
 }
-
 SHOAL_FUNCTION Real log_gamma_q(Real shape, Real at) {
-  return each_lane([](Scalar a, Scalar x) { return scalar::log_incomplete_gamma(a, x, true); }, shape, at);
+  return each_lane([](Scalar a, Scalar x) { return x != x ? x : scalar::log_incomplete_gamma(a, x, true); },
+                   shape, at);
 }
-
 SHOAL_FUNCTION Real log_beta_p(Real first, Real second, Real at) {
-  return each_lane([](Scalar a, Scalar b, Scalar x) { return scalar::log_incomplete_beta(a, b, x); }, first,
-                   second, at);
+  return each_lane(
+      [](Scalar a, Scalar b, Scalar x) { return x != x ? x : scalar::log_incomplete_beta(a, b, x); }, first,
+      second, at);
 }
 
 }  // namespace shoal::kernel

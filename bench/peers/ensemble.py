@@ -99,7 +99,7 @@ def main() -> None:
     solve = diffrax_solver(rtol)
     theirs = min(seconds(solve, draw_rates(count)) / count for count in (64, 256, 1024, 8192))
     print(
-        f"Diffrax, solving alone: {1e6 * theirs:.1f} us, error {error(solve(rates)):.1e}; ratio {theirs / ours:.0f}"
+        f"Diffrax: {1e6 * theirs:.1f} us, error {error(solve(rates)):.1e}; ratio {theirs / ours:.0f}"
     )
 
 

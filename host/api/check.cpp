@@ -17,10 +17,12 @@ Description::Evaluation evaluate(const Model& model, const Schedule& schedule, c
   target.solver = solver_settings(options);
   check_step_count(target.solver, schedule);
   const std::vector<std::string> names = model.parameter_names();
-  const Points point = target.evaluate(
-      Matrix::NullaryExpr(1, target.dimension(), [&](Index, Index i) { return options.set.at(names[i]); }));
-  const bool is_solved =
-      point.status(0) != kernel::too_many_steps && point.status(0) != kernel::step_underflow;
+  const Matrix position =
+      Matrix::NullaryExpr(1, target.dimension(), [&](Index, Index i) { return options.set.at(names[i]); });
+  Points point = target.evaluate(position);
+  if (target.notice_stiffness(position, point.steps(), 0)) point = target.evaluate(position);
+  const bool is_solved = point.status(0) != kernel::too_many_steps &&
+                         point.status(0) != kernel::step_underflow && point.status(0) != kernel::chatter;
   Description::Evaluation result{is_solved ? point.log_likelihoods()[0] : NAN, point.log_priors()[0]};
   for (Index i = 0; i < target.dimension(); ++i)
     result.gradient.emplace_back(names[i], is_solved ? point.likelihood_gradients()(0, i) : NAN);
@@ -47,13 +49,16 @@ Description check(const Input& model_text, const std::optional<Input>& data, con
   for (const Parameter& parameter : model.parameters)
     description.parameters.push_back(
         {parameter.name.text, std::string(model.source.at(parameter.prior_place))});
-  for (const State& state : model.states) description.states.push_back(state.name);
+  for (const State& state : model.states)
+    if (!state.name.empty()) description.states.push_back(state.name);
   for (const Report& report : model.reports) description.reports.push_back(report.name);
   Schedule schedule = empty_schedule(model);
   if (data) {
     const Table table(data->name, data->text, wanted_columns(model));
     schedule = make_schedule(model, table);
     description.rows = table.rows();
+    description.series = schedule.labels.values.size();
+    description.doses = schedule.doses;
   }
   for (std::size_t k = 0; k < model.observations.size(); ++k)
     description.observations.push_back({model.observations[k].name,
@@ -61,7 +66,7 @@ Description check(const Input& model_text, const std::optional<Input>& data, con
                                         schedule.scored[k].count, schedule.scored[k].missing});
   description.notes = schedule.notes;
   if (model.uses_time() && (data || model.time.kind != TimeAxis::first))
-    description.start_time = schedule.start();
+    description.start_time = schedule.start;
   if (description.unset.empty() && (data || model.observations.empty()))
     description.evaluation = evaluate(model, schedule, options);
   return description;
@@ -85,8 +90,8 @@ std::string to_json(const Description& description) {
       observed[observation.name] = {{"observations", observation.count}, {"missing", observation.missing}};
     }
     json.update(Json{{"rows", *description.rows},
-                     {"series", 1},
-                     {"doses", 0},
+                     {"series", description.series},
+                     {"doses", description.doses},
                      {"observations", count},
                      {"missing", missing},
                      {"observed", observed}});

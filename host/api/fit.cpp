@@ -46,6 +46,7 @@ struct Fit {
         target(backend, work.model, {&work.schedule, 1}, coordinates, work.options.solver),
         simulator(backend, work.model, work.schedule, work.options.solver) {
     target.solver = work.solver;
+    target.on_stiffness = [this] { simulator.expect_stiffness(); };
   }
 
   void await(std::initializer_list<const Module*> others = {}) {
@@ -55,6 +56,7 @@ struct Fit {
   /// Records what the search spent, and gives the simulator the tolerances that it ended with.
   void conclude(const Cost& sampling = {}) {
     work.details.sampling = sampling;
+    work.details.is_stiff = target.is_stiff();
     work.details.warmup = {target.gradient_count - sampling.gradients, target.value_count - sampling.values,
                            fitting.seconds() - work.details.compile_seconds - sampling.seconds};
     work.details.solver = simulator.solver = target.solver;

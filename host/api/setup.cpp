@@ -102,7 +102,8 @@ Backend& Work::open_device(double at_once, double solves, std::size_t tangents) 
       (inner_operations(model.equation_expressions()) + 4 * static_cast<double>(model.states.size()));
   const double per_row = 20 + 2 * inner_operations(model.row_expressions());
   const Job job{at_once * static_cast<double>(segment_count(model, schedule)),
-                solves * (stages_in_a_solve * per_stage + static_cast<double>(schedule.rows()) * per_row)};
+                solves * (stages_in_a_solve * per_stage * static_cast<double>(schedule.segments.size()) +
+                          static_cast<double>(schedule.rows()) * per_row)};
   device_ = choose_device(options.device, options.threads, job);
   run.device = device_.backend->name();
   run.device_note = device_.backend->description() + (device_.reason.empty() ? "" : "; " + device_.reason);
@@ -140,6 +141,9 @@ Matrix Work::add_bands(Simulator& simulator, const Draws& draws) {
 
 Run Work::save(const std::function<void(const std::filesystem::path&)>& fill) {
   options.progress("saving", 0);
+  run.series = schedule.labels;
+  if (details.is_stiff)
+    run.notes.emplace_back("The equations were stiff at some parameters, and Rodas5P solved them there.");
   run.notes.insert(run.notes.end(), schedule.notes.begin(), schedule.notes.end());
   for (const auto& [name, value] : options.set)
     run.notes.push_back(fmt::format("{} was set to {}.", name, value));

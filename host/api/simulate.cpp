@@ -40,7 +40,9 @@ void choose_tolerance(Work& work, Simulator& simulator, const EnsembleOptions& e
   simulator.solver = work.solver;
   simulator.solver.step_budget =
       std::max(largest_step_budget, most_steps_in_all / static_cast<double>(ensemble.trajectories));
-  while (solver_error_shows(simulator, ensemble.origin, ensemble.trajectories)) {
+  for (double error = 0;
+       (error = trajectory_error(simulator, ensemble.origin, ensemble.trajectories)) > 0.01;) {
+    if (options.dt && error > 10) return work.run.problems.push_back(solver_error_problem(simulator.solver));
     if (is_free && simulator.solver.rtol > 2 * tightest_useful_rtol(ensemble.trajectories) &&
         tighten(simulator.solver))
       continue;
@@ -68,6 +70,7 @@ Ensemble follow(Work& work, Simulator& simulator, const EnsembleOptions& options
   const Stopwatch stopwatch;
   Ensemble ensemble = run_ensemble(simulator, options);
   work.details.sampling.seconds = stopwatch.seconds();
+  work.details.is_stiff = simulator.is_stiff();
   Run& run = work.run;
   run.trajectories = options.trajectories;
   run.failed_trajectories = ensemble.failed();
@@ -86,7 +89,7 @@ std::optional<SimulatedData> draw_data_set(Work& work, Simulator& simulator, con
     const Matrix by_row = outputs.reshaped(
         outputs.size() / std::max<Index>(1, std::ssize(work.schedule.elapsed)), work.schedule.rows());
     if (by_row.topRows(std::ssize(work.model.states)).allFinite())
-      return simulated_data(work.model, work.schedule, table, sample.variables.row(k),
+      return simulated_data(work.model, work.schedule, table, sample.variables.row(k), work.options.set,
                             by_row.bottomRows(std::ssize(work.model.observations)));
   }
   work.run.problems.emplace_back("There is no simulated.csv, because the first trajectories all failed.");

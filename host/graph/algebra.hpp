@@ -41,6 +41,7 @@ inline Expr scale(Expr factor, Expr x) { return node(Op::scale, factor, x); }
 inline Expr less(Expr a, Expr b) { return node(Op::less, a, b); }
 inline Expr less(Expr a, double b) { return node(Op::less, a, b); }
 inline Expr less(double a, Expr b) { return less(b.graph().literal(a), b); }
+inline Expr is_finite(Expr x) { return node(Op::finite, x); }
 inline Expr is_zero(Expr x) { return node(Op::equal, x, 0.0); }
 
 template <class Yes, class No>

@@ -91,6 +91,7 @@ Expr tangent_of(Expr value, const std::vector<Expr>& d) {
     case Op::floor:
     case Op::less:
     case Op::equal:
+    case Op::finite:
       return graph.literal(0);
     case Op::abs:
       return choose(less(a, 0), -da, da);
@@ -116,27 +117,59 @@ Expr tangent_of(Expr value, const std::vector<Expr>& d) {
   }
 }
 
-}  // namespace
+/// The nodes under some outputs, down to the inputs.
+class Sweep {
+ public:
+  Sweep(const std::vector<Expr>& outputs, const std::vector<Expr>& inputs)
+      : outputs_(outputs),
+        inputs_(inputs.begin(), inputs.end()),
+        order_(reachable(outputs, [&](Expr x) { return inputs_.contains(x); })) {}
 
-std::vector<std::vector<Expr>> jacobian(const std::vector<Expr>& outputs, const std::vector<Expr>& inputs) {
-  std::vector<std::vector<Expr>> result(outputs.size());
-  const std::set<Expr> independent(inputs.begin(), inputs.end());
-  const std::vector<Expr> order = reachable(outputs, [&](Expr x) { return independent.contains(x); });
-  for (const Expr input : inputs) {
-    const Expr zero = input.graph().literal(0);
-    std::unordered_map<int, Expr> tangents{{input.id(), input.graph().literal(1)}};
+  /// The outputs' tangents, given those of some inputs by their ids.
+  std::vector<Expr> operator()(std::unordered_map<int, Expr> tangents) const {
+    if (outputs_.empty()) return {};
+    const Expr zero = outputs_[0].graph().literal(0);
     const auto tangent = [&](Expr x) { return tangents.contains(x.id()) ? tangents[x.id()] : zero; };
-    for (const Expr x : order) {
-      if (independent.contains(x) ||
-          std::ranges::all_of(x->operands, [&](Expr y) { return tangent(y) == zero; }))
+    for (const Expr x : order_) {
+      if (inputs_.contains(x) || std::ranges::all_of(x->operands, [&](Expr y) { return tangent(y) == zero; }))
         continue;
       std::vector<Expr> d(x->operands.size());
       std::ranges::transform(x->operands, d.begin(), tangent);
       tangents[x.id()] = tangent_of(x, d);
     }
-    for (std::size_t i = 0; i < outputs.size(); ++i) result[i].push_back(tangent(outputs[i]));
+    std::vector<Expr> result(outputs_.size());
+    std::ranges::transform(outputs_, result.begin(), tangent);
+    return result;
+  }
+
+ private:
+  const std::vector<Expr>& outputs_;
+  std::set<Expr> inputs_;
+  std::vector<Expr> order_;
+};
+
+}  // namespace
+
+std::vector<std::vector<Expr>> jacobian(const std::vector<Expr>& outputs, const std::vector<Expr>& inputs) {
+  std::vector<std::vector<Expr>> result(outputs.size());
+  const Sweep sweep(outputs, inputs);
+  for (const Expr input : inputs) {
+    const std::vector<Expr> column = sweep({{input.id(), input.graph().literal(1)}});
+    for (std::size_t i = 0; i < outputs.size(); ++i) result[i].push_back(column[i]);
   }
   return result;
+}
+
+Seeds& Seeds::add(const std::vector<Expr>& more_inputs, const std::vector<Expr>& their_tangents) {
+  inputs.insert(inputs.end(), more_inputs.begin(), more_inputs.end());
+  tangents.insert(tangents.end(), their_tangents.begin(), their_tangents.end());
+  return *this;
+}
+
+std::vector<Expr> directional(const std::vector<Expr>& outputs, const Seeds& seeds) {
+  std::unordered_map<int, Expr> tangents;
+  for (std::size_t k = 0; k < seeds.inputs.size(); ++k) tangents[seeds.inputs[k].id()] = seeds.tangents[k];
+  return Sweep(outputs, seeds.inputs)(std::move(tangents));
 }
 
 bool can_be_singular(const std::vector<Expr>& roots, unsigned on) {

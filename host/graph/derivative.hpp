@@ -11,6 +11,17 @@ namespace shoal::graph {
 /// may be any node, not only a leaf.
 std::vector<std::vector<Expr>> jacobian(const std::vector<Expr>& outputs, const std::vector<Expr>& inputs);
 
+/// Inputs, and how fast each one moves.
+struct Seeds {
+  std::vector<Expr> inputs;
+  std::vector<Expr> tangents;
+
+  Seeds& add(const std::vector<Expr>& more_inputs, const std::vector<Expr>& their_tangents);
+};
+
+/// How fast each of the outputs then moves.
+std::vector<Expr> directional(const std::vector<Expr>& outputs, const Seeds& seeds);
+
 /// Whether a finite value of one of `roots` can have an infinite slope by what it depends `on`.
 bool can_be_singular(const std::vector<Expr>& roots, unsigned on);
 

@@ -23,6 +23,9 @@ unsigned dependence_of_leaf(Op op) {
       return on_time;
     case Op::state:
       return on_state;
+    case Op::held:
+    case Op::cause:
+      return on_held;
     default:
       return on_local;
   }
@@ -57,7 +60,7 @@ Expr simplified_product(Op op, Expr a, Expr b) {
 Expr simplified_quotient(Expr a, Expr b) {
   if (a.is_literal(0) || b.is_literal(1)) return a;
   // A divisor that is fixed for the chain is inverted once, outside the loops over steps and rows.
-  constexpr unsigned inner = on_column | on_time | on_state | on_local;
+  constexpr unsigned inner = on_column | on_time | on_state | on_local | on_held;
   if (b.depends(on_position) && !b.depends(inner) && a.depends(inner)) return a * (1 / b);
   return {};
 }

@@ -22,6 +22,7 @@ enum Dependence : unsigned {
   on_time = 8U,
   on_state = 16U,
   on_local = 32U,
+  on_held = 64U,
 };
 
 class Graph;

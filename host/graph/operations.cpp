@@ -40,6 +40,7 @@ constexpr std::array table{
     SHOAL_BINARY(max),
     SHOAL_BINARY(less),
     SHOAL_BINARY(equal),
+    SHOAL_RULE(finite, "indicator(is_finite({}))", kernel::indicator(kernel::is_finite(a))),
     SHOAL_TERNARY(choose),
     SHOAL_UNARY(stirling_error),
     SHOAL_UNARY(stirling_error_slope),

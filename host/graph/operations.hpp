@@ -15,6 +15,8 @@ enum class Op : std::uint8_t {
   column,
   time,  ///< Since the start.
   state,
+  held,   ///< A value that changes only at events.
+  cause,  ///< 1 where the event being taken has this cause.
   local,  ///< A value that the kernel passes to generated code.
   index,  ///< A loop's counter, from 0.
   // Arrays and loops.
@@ -46,6 +48,7 @@ enum class Op : std::uint8_t {
   max,
   less,
   equal,
+  finite,
   choose,
   stirling_error,
   stirling_error_slope,

@@ -13,9 +13,16 @@ constexpr double stage_tolerance = 0.03;
 Vector first_horizons(const Target& target, Index count) {
   const Schedule& schedule = target.schedule();
   Vector horizons = Vector::Ones(count);
-  if (target.model().states.empty() || schedule.elapsed.back() == 0) return horizons;
-  const std::size_t rows = 2 * target.dimension() * schedule.rows() / schedule.observations();
-  const double shortest = schedule.elapsed[std::min(rows, schedule.rows() - 1)] / schedule.elapsed.back();
+  if (target.model().states.empty()) return horizons;
+  Vector shares(schedule.rows());
+  std::size_t row = 0;
+  for (const Schedule::Segment& segment : schedule.segments)
+    for (const double last = schedule.elapsed[segment.end_row - 1]; row < segment.end_row; ++row)
+      shares[static_cast<Index>(row)] = last > 0 ? schedule.elapsed[row] / last : 1;
+  std::ranges::sort(shares);
+  const double shortest = shares[std::min<Index>(
+      2 * target.dimension() * shares.size() / static_cast<Index>(schedule.observations()),
+      shares.size() - 1)];
   for (Index k = 1; k < count; k += 2)
     horizons[k] = std::max(shortest, std::ldexp(1.0, -2 - static_cast<int>(k / 2 % 6)));
   return horizons;
@@ -73,6 +80,15 @@ std::vector<Summit> climb(const Landscape& landscape, const Matrix& starts, cons
     summits.push_back({k, runs[k].position(), horizons[k] == 1 ? runs[k].value() : -HUGE_VAL, steps[k],
                        runs[k].covariance(), runs[k].has_converged()});
   std::ranges::stable_sort(summits, std::greater{}, &Summit::value);
+
+  // Runs that were heading for a stiff region have stopped at its edge.
+  const Matrix ends = landscape.fold(
+      Matrix::NullaryExpr(count, starts.cols(), [&](Index k, Index i) { return summits[k].place[i]; }));
+  const Vector costs = Vector::NullaryExpr(count, [&](Index k) { return summits[k].steps; });
+  Target& target = landscape.target();
+  if (!target.is_stiff() && (target.notice_stiffness(ends.topRows(1), costs.head(1), 0) ||
+                             target.notice_stiffness(ends, costs, 0.1)))
+    return climb(landscape, starts, scales, grow_span, progress);
   return summits;
 }
 

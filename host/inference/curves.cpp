@@ -20,11 +20,14 @@ Prediction predict_one(const Simulator& simulator, const Ensemble& ensemble, std
   const Schedule& schedule = simulator.schedule();
   const Observation& observation = simulator.model().observations[k];
   const std::vector<double> observed = schedule.at_rows({observation.observed})[0];
+  const std::vector<double> censored = observation.censored ? schedule.at_rows({observation.censored})[0]
+                                                            : std::vector<double>(observed.size());
   const auto cell = [&](std::size_t row, Index output) {
     return ensemble.cells[ensemble.layout.at(row, output)].value_or(Spread{});
   };
   Prediction result{observation.name};
-  std::vector<std::pair<double, double>> errors;  // by time or, without time, by what is predicted
+  // By series, and then by time or, without time, by what is predicted.
+  std::map<std::tuple<std::size_t, double, std::size_t>, double> errors;
   double covered = 0;
   double squares = 0;
   double expected_squares = 0;
@@ -33,13 +36,14 @@ Prediction predict_one(const Simulator& simulator, const Ensemble& ensemble, std
     if (band.count == 0) continue;
     const Spread means = cell(row, ensemble.layout.mean(k));
     const Spread variances = cell(row, ensemble.layout.variance(k));
-    const bool is_scored = schedule.scored[k].mask[row] != 0;
+    const bool is_scored = schedule.scored[k].mask[row] != 0 && censored[row] == 0;
     const Prediction::Point point{schedule.row_number(row),
                                   schedule.times[row],
                                   is_scored ? observed[row] : NAN,
                                   means.count < band.count ? NAN : means.mean,
                                   means.count < band.count ? NAN : means.sd * means.sd,
-                                  variances.count < band.count ? NAN : variances.mean};
+                                  variances.count < band.count ? NAN : variances.mean,
+                                  schedule.series[row]};
     result.points.push_back(point);
     result.parameter_variance += point.parameter_variance;
     result.noise_variance += point.noise_variance;
@@ -48,8 +52,9 @@ Prediction predict_one(const Simulator& simulator, const Ensemble& ensemble, std
     squares += std::pow(point.observed - point.mean, 2);
     expected_squares += point.parameter_variance + point.noise_variance;
     const double width = band.quantiles[2] - band.quantiles[0];
-    errors.emplace_back(std::isnan(point.time) ? band.quantiles[1] : point.time,
-                        width > 0 ? (point.observed - band.quantiles[1]) / width : 0);
+    errors.emplace(
+        std::tuple(point.series, std::isnan(point.time) ? band.quantiles[1] : point.time, errors.size()),
+        width > 0 ? (point.observed - band.quantiles[1]) / width : 0);
   }
   result.parameter_variance /= static_cast<double>(result.points.size());
   result.noise_variance /= static_cast<double>(result.points.size());
@@ -58,9 +63,9 @@ Prediction predict_one(const Simulator& simulator, const Ensemble& ensemble, std
   result.coverage = covered / count;
   result.mean_squared_error = squares / count;
   result.excess_error = (squares - expected_squares) / count;
-  std::ranges::stable_sort(errors, {}, &std::pair<double, double>::first);
+
   std::vector<double> ordered(errors.size());
-  std::ranges::transform(errors, ordered.begin(), &std::pair<double, double>::second);
+  std::ranges::transform(errors, ordered.begin(), [](const auto& entry) { return entry.second; });
   result.error_correlation = lag_one_correlation(ordered);
   return result;
 }
@@ -77,7 +82,8 @@ std::vector<Curve> curves_of(const Simulator& simulator, const Ensemble& ensembl
     for (const std::size_t row : rows)
       if (const std::optional<Spread>& cell = ensemble.cells[ensemble.layout.at(row, output)])
         curve.points.push_back({schedule.row_number(row), schedule.times[row], cell->mean, cell->sd,
-                                cell->quantiles[0], cell->quantiles[1], cell->quantiles[2]});
+                                cell->quantiles[0], cell->quantiles[1], cell->quantiles[2],
+                                schedule.series[row]});
     if (!curve.points.empty()) curves.push_back(std::move(curve));
   }
   return curves;
@@ -106,7 +112,7 @@ void judge_ensemble(const Simulator& simulator, const Ensemble& ensemble, Run& r
       if (const std::optional<Spread>& cell = ensemble.cells[ensemble.layout.at(row, output)])
         fewest = std::min(fewest, cell->count);
     const bool is_noisy = output >= ensemble.layout.first_draw;
-    if (std::isinf(fewest))
+    if (std::isinf(fewest) && !names[output].empty())
       run.notes.push_back(fmt::format(
           "'{}' has no band: at no row does it apply and have the columns that it needs.", names[output]));
     if (fewest >= solved) continue;

@@ -37,7 +37,7 @@ class Runner {
   const OutputLayout& layout() const { return ensemble_.layout; }
 
   void want(Index output, const std::vector<Expr>& inputs, const std::vector<double>& applies = {}) {
-    const std::vector<bool> lacking = schedule_.lacks_inputs(inputs);
+    const std::vector<bool> lacking = schedule_.lacks_inputs(simulator_.model(), inputs);
     for (std::size_t row = 0; row < schedule_.rows(); ++row)
       if (!lacking[row] && (applies.empty() || applies[row] != 0))
         ensemble_.cells[layout().at(row, output)].emplace();
@@ -47,9 +47,10 @@ class Runner {
     const Model& model = simulator_.model();
     ensemble_.cells.resize(layout().at(schedule_.rows(), 0));
     Index output = 0;
-    for (; output < std::ssize(model.states); ++output) want(output, {});
+    for (; output < std::ssize(model.states); ++output)
+      if (!model.states[output].name.empty()) want(output, {});
     for (const Report& report : model.reports)
-      if (report.varies()) want(output++, {report.value});
+      if (report.varies) want(output++, {report.value});
     for (std::size_t k = 0; k < model.observations.size() && options_.has_noise; ++k) {
       const std::vector<Expr>& arguments = model.observations[k].law.arguments;
       want(layout().draw(k), arguments, schedule_.scored[k].applies);
@@ -89,8 +90,8 @@ class Runner {
                           static_cast<double>(first_row * total + (end_row - first_row) * done) /
                               static_cast<double>(total * std::max<Index>(1, std::ssize(schedule_.elapsed))));
         count = std::min(size, end - done);
-        const Matrix statuses = simulator_.run(batch, options_.origin, done, count);
-        for (const double status : statuses.reshaped())
+        const Vector statuses = simulator_.run(batch, options_.origin, done, count);
+        for (const double status : statuses)
           if (static_cast<kernel::Status>(status) != kernel::ok)
             ++ensemble_.failures[static_cast<kernel::Status>(status)];
         bands.add(batch.outputs, count, *sift_);
@@ -131,7 +132,7 @@ std::vector<std::string> band_names(const Model& model) {
   std::vector<std::string> names;
   for (const State& state : model.states) names.push_back(state.name);
   for (const Report& report : model.reports)
-    if (report.varies()) names.push_back(report.name);
+    if (report.varies) names.push_back(report.name);
   for (const Observation& observation : model.observations) names.push_back("obs." + observation.name);
   return names;
 }

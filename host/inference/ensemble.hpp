@@ -22,7 +22,7 @@ struct Ensemble {
   std::vector<Spread> variables;  ///< Of Model::variables().
   /// At layout.at(row, output); empty where an output was not wanted or lacks an input.
   std::vector<std::optional<Spread>> cells;
-  std::map<kernel::Status, Index> failures;  ///< Solves of a series, by cause.
+  std::map<kernel::Status, Index> failures;  ///< Trajectories, by cause.
   /// A row for each trajectory, and a column for each scored value of each observation in turn.
   Matrix log_likelihood;
 
@@ -31,7 +31,7 @@ struct Ensemble {
 
 Ensemble run_ensemble(Simulator& simulator, const EnsembleOptions& options);
 
-/// The name of each output that has a band.
+/// The name of each output that has a band, or nothing for a flow's running integral.
 std::vector<std::string> band_names(const Model& model);
 
 /// `count` of the rows of `draws`, or all of them, with neighbours far apart. Bands want them in such an

@@ -21,6 +21,11 @@ std::string impossible_row(const Target& target, const Points& points) {
   for (std::size_t row = 0; row < target.schedule().rows(); ++row) {
     for (std::size_t k = 0; k < model.observations.size(); ++k) {
       if (outputs.col(layout.at(row, layout.density(k))).array().isFinite().any()) continue;
+      if (!outputs.middleCols(layout.at(row, 0), std::ssize(model.states)).array().isFinite().any() &&
+          !model.doses.empty())
+        return fmt::format(
+            "{}: the solution does not reach this row; is a dose's lag, duration or rate negative?",
+            target.schedule().line_of(row));
       const Observation& observation = model.observations[k];
       return fmt::format(
           "{}: '{}' has no density here under {} ({}); is a prediction 0 or negative, or a scale not "
@@ -37,24 +42,28 @@ std::string impossible_row(const Target& target, const Points& points) {
 std::string_view cause_of(kernel::Status status) {
   switch (status) {
     case kernel::too_many_steps:
-      return "the solver ran out of steps. The equations may be stiff; narrow the priors on the fastest "
-             "rates";
+      return "the solver ran out of steps. The solution may oscillate very fast, approach a steady state "
+             "very slowly or, under --solver tsit5, be stiff; narrow the priors on the extreme rates";
+    case kernel::chatter:
+      return "a condition switched back and forth without end. Each side may push the solution to the other; "
+             "smooth the switch, as with inv_logit, or give it two thresholds";
     case kernel::step_underflow:
       return "the solution blew up or an equation gave NaN. Bound the parameters so that it exists for the "
              "whole time span";
     default:
-      return "the density was not a number, as when a scale or a mean is negative. Bound the parameters, as "
+      return "the density was not a number, as when a scale, a mean or a dose's lag is negative. Bound the "
+             "parameters, as "
              "with 'in (0, inf)'";
   }
 }
 
 std::string explain_failure(Target& target, const Points& points) {
   const std::string& name = target.model().source.name;
-  const Index out_of_steps = points.count(kernel::too_many_steps);
-  const Index underflows = points.count(kernel::step_underflow);
-  if (2 * (out_of_steps + underflows) > points.size())
-    return fmt::format("{}: {}", name,
-                       cause_of(out_of_steps > underflows ? kernel::too_many_steps : kernel::step_underflow));
+  const std::array causes{kernel::too_many_steps, kernel::step_underflow, kernel::chatter};
+  const kernel::Status commonest =
+      std::ranges::max(causes, {}, [&](kernel::Status cause) { return points.count(cause); });
+  if (2 * (points.count(causes[0]) + points.count(causes[1]) + points.count(causes[2])) > points.size())
+    return fmt::format("{}: {}", name, cause_of(commonest));
   if (std::string row = impossible_row(target, points); !row.empty()) return row;
   if (!points.log_priors().array().isFinite().any())
     return fmt::format(

@@ -22,8 +22,8 @@ constexpr kernel::SolverSettings default_solver_settings{default_rtol, default_r
 /// How many work items a problem's rows are split into.
 Index segment_count(const Model& model, const Schedule& schedule);
 
-/// A schedule's Op::setting leaves, with those that the coordinates decide.
-std::vector<double> settings_for(const Schedule& schedule, Coordinates coordinates);
+/// A segment's Op::setting leaves, with those that the coordinates decide.
+std::vector<double> settings_for(const Schedule::Segment& segment, Coordinates coordinates);
 
 class ModelKernels {
  public:
@@ -50,6 +50,40 @@ class ModelKernels {
   std::vector<Index> row_ranges_{0};
   std::vector<std::shared_ptr<void>> memory_;
   kernel::SegmentData data_;
+};
+
+/// The kernels of one task, under each method that it turns out to need.
+class Program {
+ public:
+  /// Under `probing` a stiff solve is only marked. Under `shared` the implicit method then does it again.
+  enum Plan { one_method, probing, shared, implicit };
+
+  Program(Backend& backend, const Model& model, Task task, Solver method, std::span<const Schedule> problems,
+          Coordinates coordinates);
+
+  const ModelKernels& kernels() const { return first_; }
+  bool may_switch() const { return may_switch_; }
+  Plan plan() const { return plan_; }
+  /// The implicit method begins to compile when a plan first needs it.
+  void follow(Plan plan);
+  void compile_implicit();
+
+  template <class Arguments>
+  void add_solves(std::vector<Launch>& launches, const std::string& kernel, Arguments arguments) const {
+    arguments.share = plan_ == probing || plan_ == shared ? kernel::until_stiff : kernel::all_solves;
+    if (plan_ != implicit) launches.emplace_back(first_[kernel], arguments);
+    if (plan_ != shared && plan_ != implicit) return;
+    arguments.share = plan_ == shared ? kernel::only_stiff : kernel::all_solves;
+    arguments.data = implicit_->data();
+    launches.emplace_back((*implicit_)[kernel], arguments);
+  }
+
+ private:
+  std::function<ModelKernels(Solver)> make_;
+  ModelKernels first_;
+  std::unique_ptr<ModelKernels> implicit_;
+  bool may_switch_;
+  Plan plan_ = one_method;
 };
 
 }  // namespace shoal

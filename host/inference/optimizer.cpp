@@ -167,8 +167,11 @@ class Optimizer {
       Eigen::RowVectorXd slopes = target_.compute(jacobian({variable.value}, positions)[0], position)
                                       .cwiseProduct(landscape_.fold_slopes(best.place).transpose());
       const double size = (slopes.cwiseAbs() * best.blind.cwiseAbs()).norm();
+      bool uses_bound = false;
+      for (Index k = 0; k < slopes.size(); ++k)
+        uses_bound = uses_bound || (best.standings[k] == Refined::at_bound && slopes[k] != 0);
       const bool has_error =
-          !best.has(Refined::unsettled) && !best.has(Refined::at_kink) &&
+          !uses_bound && !best.has(Refined::unsettled) && !best.has(Refined::at_kink) &&
           (is_parameter ? best.standings[i] == Refined::determined
                         : (slopes * best.blind).norm() <= 1e-4 * std::max(size, (slopes * best.root).norm()));
       run.estimates.push_back(
@@ -202,7 +205,8 @@ class Optimizer {
       run.notes.emplace_back("The objective has a corner at the optimum, so there are no standard errors.");
     if (best.has(Refined::at_bound))
       run.notes.push_back(
-          fmt::format("At a bound, and so without a standard error: {}.", standing(Refined::at_bound)));
+          fmt::format("At a bound, and so without a standard error: {}. The other errors take it as known.",
+                      standing(Refined::at_bound)));
     const std::string vague = names([&](Index i) {
       return target_.model().parameters[i].is_bounded() && !std::isnan(run.estimates[i].std_error) &&
              best.root.row(i).norm() > 1;

@@ -13,12 +13,13 @@ Simulator::Simulator(Backend& backend, const Model& model, const Schedule& sched
     : backend_(backend),
       model_(model),
       schedule_(schedule),
-      kernels_(backend, model, generate_code(model, Task::simulate, method), {&schedule, 1},
-               Coordinates::natural) {}
+      program_(backend, model, Task::simulate, method, {&schedule, 1}, Coordinates::natural) {
+  if (program_.may_switch()) program_.follow(Program::probing);
+}
 
 Simulator::Batch Simulator::make_batch(Index trajectories, Index first_row, Index end_row,
                                        kernel::Extras extras) const {
-  const std::vector<Index>& ranges = kernels_.row_ranges();
+  const std::vector<Index>& ranges = kernels().row_ranges();
   const Index first = std::upper_bound(ranges.begin(), ranges.end() - 1, first_row) - ranges.begin() - 1;
   const Index end = std::max<Index>(first + 1, std::ranges::lower_bound(ranges, end_row) - ranges.begin());
   Batch batch{{backend_, std::ssize(model_.variables()), trajectories},
@@ -28,7 +29,7 @@ Simulator::Batch Simulator::make_batch(Index trajectories, Index first_row, Inde
                      .positions = batch.variables.view(),
                      .outputs = batch.outputs.view(),
                      .statuses = batch.statuses.view(),
-                     .data = kernels_.data(),
+                     .data = kernels().data(),
                      .first_segment = first,
                      .first_row = first_row,
                      .end_row = end_row,
@@ -36,7 +37,7 @@ Simulator::Batch Simulator::make_batch(Index trajectories, Index first_row, Inde
   return batch;
 }
 
-Matrix Simulator::run(const Batch& batch, const Origin& origin, Index first, Index count) {
+Vector Simulator::run(const Batch& batch, const Origin& origin, Index first, Index count) {
   kernel::SimulateArguments arguments = batch.arguments;
   arguments.grid.chains = round_up(count, backend_.width());
   arguments.solver = solver;
@@ -49,12 +50,17 @@ Matrix Simulator::run(const Batch& batch, const Origin& origin, Index first, Ind
     }));
   kernel::SimulateArguments drawing = arguments;
   drawing.grid.segments = 1;
-  backend_.run(
-      std::vector<Launch>{{kernels_["shoal_draw"], drawing}, {kernels_["shoal_simulate"], arguments}});
-
-  const Index segments = arguments.grid.segments;
-  const bool last_goes_on = kernels_.row_ranges()[arguments.first_segment + segments] > arguments.end_row;
-  return batch.statuses.download(0, segments - (last_goes_on ? 1 : 0)).topRows(count);
+  std::vector<Launch> launches{{kernels()["shoal_draw"], drawing}};
+  program_.add_solves(launches, "shoal_simulate", arguments);
+  backend_.run(launches);
+  Matrix statuses = batch.statuses.download().topRows(count);
+  if ((statuses.array() == kernel::stiff).any()) {
+    program_.follow(Program::shared);
+    return run(batch, origin, first, count);
+  }
+  if (kernels().row_ranges()[arguments.first_segment + statuses.cols()] > arguments.end_row)
+    statuses.rightCols(1).setZero();
+  return statuses.rowwise().maxCoeff();
 }
 
 Simulator::Sample Simulator::sample(const Origin& origin, Index count, kernel::Extras extras) {

@@ -38,7 +38,10 @@ class Simulator {
   Backend& backend() const { return backend_; }
   const Model& model() const { return model_; }
   const Schedule& schedule() const { return schedule_; }
-  const ModelKernels& kernels() const { return kernels_; }
+  const ModelKernels& kernels() const { return program_.kernels(); }
+  bool is_stiff() const { return program_.plan() == Program::shared; }
+  /// Compiles the implicit method ahead of need.
+  void expect_stiffness() { program_.compile_implicit(); }
 
   /// Device memory for some trajectories over the rows from `first_row` up to `end_row`.
   struct Batch {
@@ -50,8 +53,8 @@ class Simulator {
   Batch make_batch(Index trajectories, Index first_row, Index end_row, kernel::Extras extras) const;
 
   /// Fills a batch with `count` trajectories, from the one numbered `first`. Gives the status of each of
-  /// them (a row) in each segment that ends within the batch's rows (a column).
-  Matrix run(const Batch& batch, const Origin& origin, Index first, Index count);
+  /// them, the worst over the segments that end within the batch's rows.
+  Vector run(const Batch& batch, const Origin& origin, Index first, Index count);
 
   /// Everything about the first few trajectories, with a row for each.
   struct Sample {
@@ -66,7 +69,7 @@ class Simulator {
   Backend& backend_;
   const Model& model_;
   const Schedule& schedule_;
-  ModelKernels kernels_;
+  Program program_;
 };
 
 }  // namespace shoal

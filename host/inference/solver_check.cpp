@@ -13,8 +13,6 @@ constexpr double largest_spread = 0.03;
 constexpr double largest_shift = 0.05;
 constexpr double largest_gradient_error = 0.3;
 constexpr double tightest_rtol = 1e-13;
-/// A trajectory may be off by this share of the largest size that a variable has in it.
-constexpr double largest_trajectory_error = 0.01;
 
 kernel::SolverSettings for_comparison(const kernel::SolverSettings& solver) {
   return {std::max(solver.rtol / 100, 0.1 * tightest_rtol), solver.atol / 100, 5 * solver.step_budget,
@@ -60,17 +58,18 @@ std::string solver_error_problem(const kernel::SolverSettings& solver) {
          "over this time span.";
 }
 
-bool solver_error_shows(Simulator& simulator, const Origin& origin, Index trajectories) {
+double trajectory_error(Simulator& simulator, const Origin& origin, Index trajectories) {
   const Index states = std::ssize(simulator.model().states);
   const OutputLayout layout(simulator.model(), kernel::no_extras);
   const auto rows = static_cast<Index>(simulator.schedule().rows());
-  if (states == 0) return false;
+  if (states == 0) return 0;
   const Index count = std::min<Index>(trajectories, 8);
   const kernel::SolverSettings settings = simulator.solver;
   const Matrix loose = simulator.sample(origin, count).outputs;
   simulator.solver = for_comparison(settings);
   const Matrix tight = simulator.sample(origin, count).outputs;
   simulator.solver = settings;
+  double worst = 0;
   for (Index state = 0; state < states; ++state) {
     const auto columns = Eigen::seqN(state, rows, layout.per_row);
     for (Index k = 0; k < count; ++k) {
@@ -78,12 +77,11 @@ bool solver_error_shows(Simulator& simulator, const Origin& origin, Index trajec
       // A state that is only ever rounding noise has no relative accuracy to lose.
       const double size =
           std::max(truth.lpNorm<Eigen::Infinity>(), 1e-9 * tight.row(k).lpNorm<Eigen::Infinity>());
-      if (truth.allFinite() &&
-          (loose(k, columns).transpose() - truth).lpNorm<Eigen::Infinity>() > largest_trajectory_error * size)
-        return true;
+      if (truth.allFinite())
+        worst = std::fmax(worst, (loose(k, columns).transpose() - truth).lpNorm<Eigen::Infinity>() / size);
     }
   }
-  return false;
+  return worst;
 }
 
 }  // namespace shoal

@@ -11,8 +11,9 @@ namespace shoal {
 /// that `metric_factor` whitens.
 bool solver_error_matters(Target& target, const Matrix& positions, const Matrix& metric_factor);
 
-/// Whether the first few trajectories change visibly when they are solved more accurately.
-bool solver_error_shows(Simulator& simulator, const Origin& origin, Index trajectories);
+/// How far the first few trajectories move when they are solved more accurately, as a share of the largest
+/// size that a state has in them.
+double trajectory_error(Simulator& simulator, const Origin& origin, Index trajectories);
 
 /// Tightens the tolerances a hundredfold. Returns false if double precision leaves no room for that, or if
 /// the user fixed the step.

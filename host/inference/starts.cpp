@@ -63,7 +63,9 @@ Points valid_prior_points(Target& target, Index count, const Anchors& anchors, c
   Points valid{Matrix(count, kernel::PointLayout{target.dimension()}.rows())};
   Index found = 0;
   for (int round = 0; round < most_redraws && found < count; ++round) {
-    const Points tried = target.evaluate(draw_prior(target, count - found, anchors, given, streams));
+    Points tried = target.evaluate(draw_prior(target, count - found, anchors, given, streams));
+    if (!target.is_stiff() && target.notice_stiffness(tried.positions(), tried.steps(), 0.2))
+      tried = target.evaluate(tried.positions());
     for (Index k = 0; k < tried.size(); ++k)
       if (tried.is_valid(k)) valid.cells.row(found++) = tried.cells.row(k);
     const bool can_grow =

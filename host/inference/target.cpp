@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "host/inference/streams.hpp"
+
 namespace shoal {
 
 Target::Target(Backend& backend, const Model& model, std::span<const Schedule> problems,
@@ -10,23 +12,44 @@ Target::Target(Backend& backend, const Model& model, std::span<const Schedule> p
       model_(model),
       problems_(problems),
       method_(method),
-      settings_(settings_for(problems.front(), coordinates)),
-      kernels_(backend, model, generate_code(model, Task::evaluate, method), problems, coordinates) {}
+      settings_(settings_for(problems.front().segments.front(), coordinates)),
+      program_(backend, model, Task::evaluate, method, problems, coordinates) {}
+
+bool Target::notice_stiffness(const Matrix& positions, const Vector& steps, double share) {
+  constexpr double fewest_stiff_steps = 300;
+  const auto share_of = [](Index some, Index all) {
+    return static_cast<double>(some) / static_cast<double>(all);
+  };
+  const bool was_stiff = is_stiff();
+  if (!program_.may_switch() ||
+      (!was_stiff && share_of((steps.array() >= fewest_stiff_steps).count(), steps.size()) <= share))
+    return false;
+  program_.follow(Program::probing);
+  const Points probe =
+      evaluate(positions(spread_indices(positions.rows(), 128), Eigen::all), Derivatives::none);
+  const double found = share_of(probe.count(kernel::stiff), probe.size());
+  program_.follow(found > 0.9 && kernels().segments() == 1 ? Program::implicit
+                  : found > share || was_stiff             ? Program::shared
+                                                           : Program::one_method);
+  if (was_stiff || !is_stiff()) return false;
+  if (on_stiffness) on_stiffness();
+  return true;
+}
 
 void Target::allow_steps(double steps) {
   solver.step_budget = std::max(solver.step_budget, std::min(20 * steps, largest_step_budget));
 }
 
 DeviceRows Target::make_workspace(Index chains) const {
-  return {backend_, kernels_.segments() * (kernel::partial_gradient + dimension()), chains};
+  return {backend_, kernels().segments() * (kernel::partial_gradient + dimension()), chains};
 }
 
 kernel::EvaluateArguments Target::arguments(const DeviceRows& points, const DeviceRows& workspace) const {
   const Index problems = std::ssize(problems_);
-  return {.grid = {round_up(points.chains() / problems, backend_.width()), kernels_.segments(), problems},
+  return {.grid = {round_up(points.chains() / problems, backend_.width()), kernels().segments(), problems},
           .points = points.view(),
           .workspace = workspace.view(),
-          .data = kernels_.data(),
+          .data = kernels().data(),
           .solver = solver};
 }
 
@@ -37,10 +60,10 @@ void Target::add_launches(std::vector<Launch>& launches, const DeviceRows& point
 
 void Target::add_launches(std::vector<Launch>& launches, kernel::EvaluateArguments arguments,
                           Derivatives derivatives) const {
-  launches.emplace_back(kernels_[derivatives == Derivatives::gradient ? "shoal_gradient" : "shoal_value"],
-                        arguments);
+  program_.add_solves(launches, derivatives == Derivatives::gradient ? "shoal_gradient" : "shoal_value",
+                      arguments);
   arguments.grid.segments = 1;
-  launches.emplace_back(kernels_["shoal_total"], arguments);
+  launches.emplace_back(kernels()["shoal_total"], arguments);
 }
 
 Points Target::evaluate(const Matrix& positions, Derivatives derivatives, const Matrix& limits) {

@@ -50,10 +50,16 @@ class Target {
   const Schedule& schedule() const { return problems_.front(); }
   Index dimension() const { return std::ssize(model_.parameters); }
   Solver method() const { return method_; }
-  const ModelKernels& kernels() const { return kernels_; }
+  const ModelKernels& kernels() const { return program_.kernels(); }
+  bool is_stiff() const { return program_.plan() != Program::one_method; }
 
   /// Raises the step budget to leave ample room for solves of this many steps.
   void allow_steps(double steps);
+
+  /// Under Solver::automatic, brings in the implicit method if over `share` of some positions, at which the
+  /// solver took these steps, are stiff. Returns whether that was new, so that failed solves are worth
+  /// another try.
+  bool notice_stiffness(const Matrix& positions, const Vector& steps, double share);
 
   DeviceRows make_workspace(Index chains) const;
 
@@ -77,6 +83,7 @@ class Target {
   }
 
   kernel::SolverSettings solver = default_solver_settings;
+  std::function<void()> on_stiffness;  ///< Called when the implicit method is brought in.
   double gradient_count = 0;
   double value_count = 0;
 
@@ -90,7 +97,7 @@ class Target {
   std::span<const Schedule> problems_;
   Solver method_;
   std::vector<double> settings_;
-  ModelKernels kernels_;
+  Program program_;
 };
 
 }  // namespace shoal

@@ -26,6 +26,7 @@ void note_worst(const VariableSummary& summary, bool must_vary, Verdict& verdict
 void add_failures(const Tallies& tallies, std::vector<std::string>& problems) {
   for (const auto& [row, status] : {std::pair{kernel::tally_too_many_steps, kernel::too_many_steps},
                                     {kernel::tally_step_underflow, kernel::step_underflow},
+                                    {kernel::tally_chatter, kernel::chatter},
                                     {kernel::tally_undefined_density, kernel::undefined_density}})
     if (tallies.per_move(row) > most_failed_share)
       problems.push_back(

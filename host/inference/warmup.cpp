@@ -153,6 +153,8 @@ bool Warmup::settle(const Matrix& draws, int caution, bool checks_solver) {
     options_.progress("tuning", 1 - 1.0 / round);
     refit_metric(recent);
     refit_jumps(recent, draws, round == 1 ? 0.4 : 0.1);
+    if (round % 4 == 1 || !target_.is_stiff())
+      target_.notice_stiffness(recent.positions(), recent.steps(), 0.005);
     target_.allow_steps(recent.steps().maxCoeff());
     const Matrix before = watched(chains_.points().select(sampled));
     const double step_before = tuning_.step_size;

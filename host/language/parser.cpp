@@ -86,7 +86,8 @@ class Parser {
     const bool has_tilde = std::ranges::any_of(tokens_, [](const Token& token) { return token.is("~"); });
     const bool before_operand = peek(1).is("(") || peek(1).is("-") || peek(1).is("not");
     const bool before_word = peek(1).is_name() || peek(1).kind == Token::number;
-    if (!before_word && !(has_tilde && before_operand)) return false;
+    const bool has_colon = std::ranges::any_of(tokens_, [](const Token& token) { return token.is(":"); });
+    if (!before_word && !((has_tilde || has_colon) && before_operand)) return false;
     if (accept("observe")) {
       observation();
     } else if (accept("data")) {
@@ -95,12 +96,16 @@ class Parser {
       definition(new_name(), std::nullopt, true);
     } else if (accept("time")) {
       time();
-    } else if (peek().is("series") || peek().is("dose") || peek().is("at") || peek().is("when")) {
-      source_.unsupported(peek().place, fmt::format("the '{}' statement", peek().spelling));
+    } else if (accept("series")) {
+      series();
+    } else if (accept("dose")) {
+      dose();
+    } else if (peek().is("at") || peek().is("when")) {
+      event(take().is("at"));
     } else if (before_word && peek().is_name()) {
-      source_.fail(peek().place,
-                   fmt::format("unknown statement '{}'{}", peek().spelling,
-                               suggestion(peek().spelling, {"observe", "data", "report", "time"})));
+      source_.fail(peek().place, fmt::format("unknown statement '{}'{}", peek().spelling,
+                                             suggestion(peek().spelling, {"observe", "data", "report", "time",
+                                                                          "series", "dose", "when"})));
     } else {
       return false;
     }
@@ -109,10 +114,59 @@ class Parser {
 
   void columns() {
     do {
-      model_.columns.push_back(new_name());
-      if (peek().is("linear") || peek().is("previous") || peek().is("next"))
-        source_.unsupported(peek().place, fmt::format("interpolated inputs ('{}')", peek().spelling));
+      model_.inputs.push_back({new_name(), accept("linear")     ? Interpolation::linear
+                                           : accept("previous") ? Interpolation::previous
+                                           : accept("next")     ? Interpolation::next
+                                                                : Interpolation::none});
+      if (peek().is_name()) expected("a comma, or 'linear', 'previous' or 'next'");
     } while (accept(","));
+  }
+
+  void series() {
+    if (!model_.series.empty())
+      source_.fail(tokens_[0].place, "there is already a 'series' statement; list all its columns there");
+    do {
+      model_.series.push_back(name());
+    } while (accept(","));
+  }
+
+  /// Reads `word expression` into `slot`, if that comes next.
+  bool clause(std::string_view word, std::optional<Expression>& slot) {
+    if (slot && peek().is(word)) source_.fail(peek().place, fmt::format("'{}' is given twice", word));
+    if (!accept(word)) return false;
+    if (peek().is("="))
+      source_.fail(peek().place, fmt::format("write '{}' and then its value, with no =", word));
+    slot = expression();
+    return true;
+  }
+
+  void dose() {
+    Dose dose{name()};
+    while (clause("cmt", dose.compartment) || clause("fraction", dose.fraction) || clause("lag", dose.lag) ||
+           clause("duration", dose.duration) || clause("rate", dose.rate)) {
+    }
+    if (peek().kind != Token::end_of_statement) expected("'cmt', 'fraction', 'lag', 'duration' or 'rate'");
+    model_.doses.push_back(std::move(dose));
+  }
+
+  void event(bool is_timed) {
+    if (is_timed && !(accept("t") && accept("="))) expected("'t =', as in 'at t = 5: x = x + 1'");
+    std::vector<Expression> triggers;
+    do {
+      triggers.push_back(expression());
+    } while (is_timed && accept(","));
+    if (!is_timed && peek().is("="))
+      source_.fail(peek().place,
+                   "'when' takes a comparison such as x < 0; for a time, write 'at t = 5: ...'");
+    expect(":");
+    std::vector<Equation> assignments;
+    do {
+      const Name state = name();
+      const int order = accept("'") ? 1 : 0;
+      expect("=");
+      assignments.push_back({state, order, expression()});
+    } while (accept(","));
+    for (Expression& trigger : triggers) model_.events.push_back({is_timed, std::move(trigger), assignments});
   }
 
   void time() {
@@ -130,8 +184,10 @@ class Parser {
     observation.observed = expression();
     expect("~");
     observation.distribution = distribution();
-    if (accept("if")) observation.condition = expression();
-    if (peek().is("censored")) source_.unsupported(peek().place, "'censored' observations");
+    while (clause("if", observation.condition) || clause("censored", observation.censored) ||
+           (observation.censored && clause("limit", observation.limit))) {
+    }
+    if (peek().is("limit")) source_.fail(peek().place, "'limit' follows 'censored COLUMN'");
     if (peek().is("in")) source_.unsupported(peek().place, "truncated observations");
     model_.observations.push_back(std::move(observation));
   }

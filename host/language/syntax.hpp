@@ -51,6 +51,31 @@ struct Observation {
   Expression observed;
   Expression distribution;
   std::optional<Expression> condition;
+  std::optional<Expression> censored;
+  std::optional<Expression> limit;
+};
+
+enum class Interpolation { none, linear, previous, next };
+
+struct Input {
+  Name name;
+  Interpolation interpolation = Interpolation::none;
+};
+
+/// `at t = trigger: ...` or `when trigger: ...`.
+struct Event {
+  bool is_timed = false;
+  Expression trigger;
+  std::vector<Equation> assignments;
+};
+
+struct Dose {
+  Name state;
+  std::optional<Expression> compartment;
+  std::optional<Expression> fraction;
+  std::optional<Expression> lag;
+  std::optional<Expression> duration;
+  std::optional<Expression> rate;
 };
 
 struct Time {
@@ -63,7 +88,10 @@ struct Model {
   std::vector<Definition> definitions;
   std::vector<Equation> equations;
   std::vector<Equation> initial_values;
-  std::vector<Name> columns;
+  std::vector<Input> inputs;
+  std::vector<Name> series;
+  std::vector<Event> events;
+  std::vector<Dose> doses;
   std::vector<Observation> observations;
   std::optional<Time> time;
 };

@@ -26,14 +26,15 @@ Assignments& Assignments::fill(std::string_view array, const std::vector<Expr>& 
   return *this;
 }
 
-CodeWriter::CodeWriter(const Model& source, Tangents tangents)
+CodeWriter::CodeWriter(const Model& source, const Dynamics& system, Tangents tangents)
     : model(source),
+      dynamics(system),
       graph(*source.graph),
       plan(std::move(tangents)),
       zero(graph.literal(0)),
-      states(graph.leaves(Op::state, source.states.size())),
+      states(graph.leaves(Op::state, system.slopes.size())),
       positions(graph.leaves(Op::position, source.parameters.size())),
-      is_singular(can_be_singular(source.equation_expressions(), graph::on_state)) {
+      is_singular(can_be_singular(system.slopes, graph::on_state | graph::on_time)) {
   columns[graph.leaf(Op::column, elapsed_time_column)];
 }
 
@@ -41,13 +42,16 @@ std::string CodeWriter::given(Expr x, Level level) {
   if (!x->is_closed_scalar()) return "";
   if (x.depends_only(graph::on_setting)) return fmt::format("splat(c[{}])", constants[x]);
   if (x->op == Op::local) return locals_.at(x->number);
+  if (x->op == Op::held) return fmt::format("held[{}]", x->number);
+  if (x->op == Op::cause) return fmt::format("causes[{}]", x->number);
   if (level == Level::chain) return x->op == Op::position ? fmt::format("point[{}]", x->number) : "";
   if (is_chain_level(x)) return fmt::format("q[{}]", shared[x]);
-  if (x.depends_only(graph::on_setting | graph::on_column)) return fmt::format("row[{}]", columns[x]);
+  if (x.depends_only(graph::on_setting | graph::on_column))
+    return fmt::format("row[{}]", (level == Level::event ? event_columns : columns)[x]);
   // A sign is free to apply, and not worth a slot at every stage.
   const bool only_signs = x->op == Op::negate || x->op == Op::abs;
-  if (level == Level::tangent && !x.depends(graph::on_local) && !only_signs)
-    return fmt::format("p[{}]", partials[x]);
+  if ((level == Level::tangent || level == Level::bend) && !x.depends(graph::on_local) && !only_signs)
+    return fmt::format("p[{}]", (level == Level::bend ? curvatures : partials)[x]);
   if (x->op == Op::state) return fmt::format("y[{}]", x->number);
   return x->op == Op::time ? "t" : "";
 }
@@ -82,10 +86,21 @@ void CodeWriter::add(std::string_view signature, const Assignments& assignments,
   add(signature, body(assignments, level));
 }
 
-void CodeWriter::add_state_test(std::string_view name, const std::vector<Expr>& roots) {
+void CodeWriter::add_test(std::string_view name, const std::vector<int>& numbers) {
   std::string test = "false";
-  for (const Expr x : leaves_of(roots, Op::state)) test += fmt::format(" || i == {}", x->number);
+  for (const int number : numbers) test += fmt::format(" || i == {}", number);
   add(fmt::format("static bool {}(int i)", name), fmt::format("    return {};\n", test));
+}
+
+void CodeWriter::add_state_test(std::string_view name, const std::vector<Expr>& roots) {
+  std::vector<int> numbers;
+  for (const Expr x : leaves_of(roots, Op::state)) numbers.push_back(x->number);
+  add_test(name, numbers);
+}
+
+graph::Seeds CodeWriter::tangent_seeds() {
+  return graph::Seeds{states, locals("s", states.size())}.add(plan.directions,
+                                                              locals("dq", plan.directions.size()));
 }
 
 void CodeWriter::add_count(std::string_view name, std::size_t count) {

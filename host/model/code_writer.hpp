@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "host/graph/derivative.hpp"
 #include "host/model/tangents.hpp"
 
 namespace shoal {
@@ -32,11 +33,11 @@ struct Assignments {
 };
 
 /// The level of a function. What belongs to an outer level is read from a slot, not computed.
-enum class Level { chain, stage, tangent, row };
+enum class Level { chain, stage, tangent, bend, row, event };
 
 class CodeWriter {
  public:
-  CodeWriter(const Model& source, Tangents tangents);
+  CodeWriter(const Model& source, const Dynamics& system, Tangents tangents);
 
   /// A value that the function has under this name.
   Expr local(const std::string& code);
@@ -46,14 +47,19 @@ class CodeWriter {
   /// Short functions are inlined. One that takes a `Row` is a template.
   void add(std::string_view signature, const std::string& code);
   void add(std::string_view signature, const Assignments& assignments, Level level);
+  /// A function that says whether its argument is among `numbers`.
+  void add_test(std::string_view name, const std::vector<int>& numbers);
   /// A function of a state's number, which says whether `roots` use it.
   void add_state_test(std::string_view name, const std::vector<Expr>& roots);
   void add_count(std::string_view name, std::size_t count);
 
+  /// The states move by `s`, and the directions by `dq`.
+  graph::Seeds tangent_seeds();
   /// start + the sum of slopes times tangents.
   Expr dot(Expr start, const std::vector<Expr>& slopes, const std::vector<Expr>& tangents) const;
 
   const Model& model;
+  const Dynamics& dynamics;
   graph::Graph& graph;
   const Tangents plan;
   const Expr zero;
@@ -64,9 +70,12 @@ class CodeWriter {
 
   Slots constants;
   Slots columns;
+  Slots event_columns;
   Slots shared;
   Slots partials;
+  Slots curvatures;
   std::string counts;
+  std::string members;
   std::string functions;
 
  private:
@@ -77,5 +86,9 @@ class CodeWriter {
 
 /// `start`, `slope`, `tangent_slope` and `reach`.
 void write_equations(CodeWriter& code);
+/// What events.hpp needs. It comes before any other use of the rows' columns.
+void write_events(CodeWriter& code);
+/// What rosenbrock.hpp needs.
+void write_linear_algebra(CodeWriter& code);
 
 }  // namespace shoal

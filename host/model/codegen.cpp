@@ -27,7 +27,7 @@ std::vector<Expr> row_densities(const Model& model) {
   std::vector<Expr> terms;
   for (const Observation& observation : model.observations)
     terms.push_back(choose(model.graph->leaf(Op::column, scored_column(terms.size())),
-                           at_row(observation.law.log_density(observation.observed)), 0.0));
+                           at_row(observation.log_likelihood()), 0.0));
   return terms;
 }
 
@@ -79,7 +79,7 @@ void write_simulation(CodeWriter& code) {
   std::vector<Expr> summaries;
   std::vector<Expr> outputs;
   for (const Report& report : model.reports)
-    (report.varies() ? outputs : summaries).push_back(at_row(report.value));
+    (report.varies ? outputs : summaries).push_back(at_row(report.value));
   std::vector<Expr> moments;
   for (std::size_t k = 0; k < model.observations.size(); ++k) {
     const Law& law = model.observations[k].law;
@@ -89,11 +89,12 @@ void write_simulation(CodeWriter& code) {
   }
   code.add_count("summaries", summaries.size());
   code.add_count("observations", model.observations.size());
-  code.add_count("outputs", code.states.size() + outputs.size());
+  code.add_count("shown", model.states.size());
+  code.add_count("outputs", model.states.size() + outputs.size());
   code.add("static void summarize(const Cells& point, const Scalar* c, Real* out)",
            Assignments().fill("out", summaries), Level::chain);
   code.add("void output(const Row& row, const Real* y, const Real* u, Real* out) const",
-           Assignments().fill("out", outputs, code.states.size()), Level::row);
+           Assignments().fill("out", outputs, model.states.size()), Level::row);
   code.add("void densities(const Row& row, const Real* y, Real* out) const",
            Assignments().fill("out", row_densities(model)), Level::row);
   code.add("void moments(const Row& row, const Real* y, Real* out) const", Assignments().fill("out", moments),
@@ -102,35 +103,46 @@ void write_simulation(CodeWriter& code) {
 }
 
 /// What the solver must know of how rows use the states.
-void write_row_traits(CodeWriter& code) {
+void write_row_traits(CodeWriter& code, Task task) {
   const bool is_singular = code.is_singular || can_be_singular(code.model.row_expressions(), graph::on_state);
   code.add("static Real times(Real a, Real b)",
            is_singular ? "    return scale(a, b);\n" : "    return a * b;\n");
   std::vector<Expr> roots = row_densities(code.model);
   for (const Report& report : code.model.reports) roots.push_back(report.value);
-  code.add_state_test("logged", frontier(roots, [](Expr x) {
-                        return (x->op == Op::log || x->op == Op::pow) && x.depends(graph::on_state);
-                      }));
+  std::vector<Expr> logged = frontier(
+      roots, [](Expr x) { return (x->op == Op::log || x->op == Op::pow) && x.depends(graph::on_state); });
+  // A flow starts afresh in each window, and so is only as accurate as what feeds it.
+  for (const Expr leaf : leaves_of(logged, Op::state))
+    if (code.model.states[leaf->number].name.empty()) logged.push_back(code.dynamics.slopes[leaf->number]);
+  code.add_state_test("logged", logged);
+  // No fit depends on a prediction that far below its peak, but a simulation would show a wrong sign.
+  code.members +=
+      fmt::format("  static constexpr Scalar logged_floor = {};\n", task == Task::evaluate ? 1e-24 : 0);
 }
 
 /// The header of a solver's step, and its type.
 std::pair<const char*, const char*> step_of(Solver solver) {
   if (solver == Solver::verlet) return {"splitting", "Splitting<M, Verlet>"};
   if (solver == Solver::kahanli6) return {"splitting", "Splitting<M, KahanLi6>"};
+  if (solver == Solver::rodas5p) return {"rodas5p", "Rosenbrock<M, Rodas5P>"};
   return {"tsit5", "RungeKutta<M, Tsit5>"};
 }
 
 }  // namespace
 
-ModelCode generate_code(const Model& model, Task task, Solver solver) {
-  Tangents plan = plan_tangents(model, task == Task::evaluate);
+ModelCode generate_code(const Model& model, Task task, Solver solver, bool has_given_rates) {
+  if (model.states.empty() && solver == Solver::rodas5p) solver = Solver::automatic;
+  const Dynamics dynamics = lower_dynamics(model, {has_given_rates, !is_symplectic(solver)});
+  Tangents plan = plan_tangents(model, dynamics, task == Task::evaluate);
   if (is_symplectic(solver)) {
     require_separable(model, solver);
     plan.mix.clear();
   }
-  CodeWriter code(model, std::move(plan));
+  CodeWriter code(model, dynamics, std::move(plan));
+  write_events(code);
   task == Task::evaluate ? write_density(code) : write_simulation(code);
-  write_row_traits(code);
+  write_row_traits(code, task);
+  if (solver == Solver::rodas5p) write_linear_algebra(code);
   write_equations(code);
   // This comes last, since it fills the slots that the other functions claimed.
   code.add("void prepare(const Cells& point, const Scalar* table)",
@@ -140,11 +152,13 @@ ModelCode generate_code(const Model& model, Task task, Solver solver) {
   code.add_count("constants", code.constants.nodes.size());
 
   const std::size_t states = code.states.size();
+  const bool is_small = states <= most_unrolled_states;
   const auto unroll = [](bool yes) { return yes ? "SHOAL_UNROLL" : "SHOAL_ROLL"; };
   const auto [header, step] = step_of(solver);
   std::string source = fmt::format(
       R"(#define SHOAL_UNROLL_STATES {}
 #define SHOAL_UNROLL_DIRECTIONS {}
+#define SHOAL_UNROLL_STAGES {}
 #include "kernels/{}.hpp"
 #include "kernels/ode/{}.hpp"
 namespace shoal::kernel {{
@@ -156,12 +170,13 @@ struct Model {{
 }}
 SHOAL_MODEL_ENTRIES(shoal::kernel::Model)
 )",
-      unroll(states <= most_unrolled_states),
-      unroll(states <= most_unrolled_states &&
+      unroll(is_small),
+      unroll(is_small && solver != Solver::rodas5p &&
              states * code.plan.directions.size() <= most_unrolled_tangents),
-      task == Task::evaluate ? "evaluate" : "simulate", header, step, code.counts, code.shared.nodes.size(),
-      code.functions);
-  return {std::move(source), std::move(code.constants.nodes), std::move(code.columns.nodes)};
+      unroll(is_small), task == Task::evaluate ? "evaluate" : "simulate", header, step,
+      code.counts + code.members, code.shared.nodes.size(), code.functions);
+  return {std::move(source), std::move(code.constants.nodes), std::move(code.columns.nodes),
+          std::move(code.event_columns.nodes)};
 }
 
 }  // namespace shoal

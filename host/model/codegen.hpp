@@ -17,9 +17,11 @@ struct ModelCode {
   std::string source;
   std::vector<Expr> constants;
   std::vector<Expr> columns;
+  std::vector<Expr> event_columns;
 };
 
-/// Throws InputError if the model does not suit the solver.
-ModelCode generate_code(const Model& model, Task task = Task::evaluate, Solver solver = Solver::automatic);
+/// `automatic` gives the explicit method. Throws InputError if the model does not suit the solver.
+ModelCode generate_code(const Model& model, Task task = Task::evaluate, Solver solver = Solver::automatic,
+                        bool has_given_rates = false);
 
 }  // namespace shoal

@@ -27,9 +27,13 @@ Expr within(Expr x, Args a, Expr inside) { return choose(less(x, a[0]) + less(a[
 Expr normal_density(Expr x, Args a) {
   return -0.5 * square(standard(x, a[0], a[1])) - (log(a[1]) + half_log_two_pi);
 }
+/// The limit gives a prediction of 0 under a lognormal a slope of 0, where it is censored.
 Expr normal_tail(Expr x, Args a, bool upper) {
-  return node(Op::log_normal_cdf, mirrored(standard(x, a[0], a[1]), upper));
+  return node(Op::log_normal_cdf, node(Op::min, mirrored(standard(x, a[0], a[1]), upper), 1e10));
 }
+
+/// The log of a share of a box's probability, which a point outside the box takes past 0 or 1.
+Expr log_share(Expr share) { return log(node(Op::min, node(Op::max, share, 0.0), 1.0)); }
 
 Expr student_density(Expr x, Args a) {
   const Expr constant = log_rising_ratio(0.5 * a[0], x.graph().literal(0.5)) - log(a[2]) - half_log_two_pi;
@@ -162,7 +166,7 @@ std::vector<Distribution> bounded_families() {
        {{"a"}, {"b"}},
        real,
        [](Expr x, Args a) { return within(x, a, -log(a[1] - a[0])); },
-       [](Expr x, Args a, bool upper) { return log((upper ? a[1] - x : x - a[0]) / (a[1] - a[0])); },
+       [](Expr x, Args a, bool upper) { return log_share((upper ? a[1] - x : x - a[0]) / (a[1] - a[0])); },
        [](Expr p, Args a, bool upper) { return a[upper ? 1 : 0] + mirrored(p, upper) * (a[1] - a[0]); },
        [](Args a) {
          return Moments{0.5 * (a[0] + a[1]), (1.0 / 12) * square(a[1] - a[0])};
@@ -173,7 +177,9 @@ std::vector<Distribution> bounded_families() {
        {{"a", positive}, {"b", positive}},
        positive,
        [](Expr x, Args a) { return within(x, a, -log(x) - log(log(a[1]) - log(a[0]))); },
-       [](Expr x, Args a, bool upper) { return log(log(upper ? a[1] / x : x / a[0]) / log(a[1] / a[0])); },
+       [](Expr x, Args a, bool upper) {
+         return log_share(log(upper ? a[1] / x : x / a[0]) / log(a[1] / a[0]));
+       },
        [](Expr p, Args a, bool upper) {
          return a[upper ? 1 : 0] * exp(mirrored(p, upper) * log(a[1] / a[0]));
        },
@@ -315,6 +321,16 @@ std::vector<Distribution> count_families() {
 }
 
 }  // namespace
+
+/// It is taken from the tail in which it does not cancel.
+Expr Law::log_mass(Expr lower, Expr upper) const {
+  const auto difference = [](Expr larger, Expr smaller) {
+    return choose(is_finite(smaller), larger + log_complement(smaller - larger), larger);
+  };
+  const Expr below = log_tail(lower, false);
+  return choose(less(below, -0.7), difference(log_tail(upper, false), below),
+                difference(log_tail(lower, true), log_tail(upper, true)));
+}
 
 Expr Law::draw(Expr uniform) const {
   Expr value = family->draw != nullptr ? family->draw(uniform, arguments) : quantile(uniform, false);

@@ -57,6 +57,8 @@ struct Law {
 
   Expr log_density(Expr x) const { return family->log_density(x, arguments); }
   Expr log_tail(Expr x, bool upper) const { return family->log_tail(x, arguments, upper); }
+  /// The log of the probability between two points.
+  Expr log_mass(Expr lower, Expr upper) const;
   Expr quantile(Expr p, bool upper) const { return family->quantile(p, arguments, upper); }
   /// NaN where an argument is out of range.
   Expr draw(Expr uniform) const;

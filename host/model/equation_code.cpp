@@ -11,14 +11,16 @@ void write_start(CodeWriter& code) {
   const Tangents& plan = code.plan;
   Assignments list;
   for (std::size_t i = 0; i < code.states.size(); ++i) {
-    list.set(fmt::format("y[{}]", i), code.model.states[i].initial);
+    list.set(fmt::format("y[{}]", i), code.dynamics.initials[i]);
     if (!plan.mix.empty())
       list.set(fmt::format("y[states + {}]", i), code.dot(code.zero, plan.initial[i], plan.mix));
     for (std::size_t j = 0; j < plan.directions.size(); ++j)
       if (!plan.initial[i][j].is_literal(0))
         list.set(fmt::format("tangents[{}][{}]", j, i), plan.initial[i][j]);
   }
-  code.add("void start(Real* y, Reals<states>* tangents) const", list, Level::stage);
+  code.add("void start(Real* y, Reals<states>* tangents)", list.fill("held", code.dynamics.first_pieces),
+           Level::stage);
+  code.add("void mix(Real* weights) const", Assignments().fill("weights", plan.mix), Level::stage);
 }
 
 /// ds = J s + the direction's own forcing, from the partial derivatives that `slope` left in p.
@@ -51,7 +53,7 @@ std::vector<std::size_t> order_of_filling(const CodeWriter& code) {
     if (std::ranges::count(order, i) == 0) order.push_back(i);
   };
   for (std::size_t i = 0; i < states; ++i)
-    if (code.model.states[i].initial->known != 0.0) add(i);
+    if (code.dynamics.initials[i]->known != 0.0) add(i);
   for (std::size_t done = 0; done < states; ++done) {
     for (std::size_t i = 0; done == order.size(); ++i) add(i);
     for (std::size_t i = 0; i < states; ++i)
@@ -82,7 +84,7 @@ void write_slope(CodeWriter& code) {
   const std::vector<Expr> mixed = code.locals("y", code.states.size(), code.states.size());
   Assignments list;
   for (std::size_t i = 0; i < code.states.size(); ++i) {
-    list.set(fmt::format("f[{}]", i), code.model.states[i].slope);
+    list.set(fmt::format("f[{}]", i), code.dynamics.slopes[i]);
     if (plan.mix.empty()) continue;
     list.set(fmt::format("f[states + {}]", i),
              code.dot(code.dot(code.zero, plan.by_direction[i], plan.mix), plan.by_state[i], mixed));
@@ -102,9 +104,7 @@ void write_equations(CodeWriter& code) {
   code.add_count("directions", code.plan.directions.size());
   code.add_count("controlled", code.states.size() * (code.plan.mix.empty() ? 1 : 2));
   code.add_count("partials", code.partials.nodes.size());
-  code.add_count("autonomous", std::ranges::none_of(code.model.states, [](const State& state) {
-                   return state.slope.depends(graph::on_time);
-                 }));
+  code.add_count("autonomous", code.dynamics.is_autonomous ? 1 : 0);
 }
 
 }  // namespace shoal

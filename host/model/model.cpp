@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "host/model/resolver.hpp"
+#include "host/graph/algebra.hpp"
+#include "host/model/event_statements.hpp"
 #include "host/support/text.hpp"
 
 namespace shoal {
@@ -40,6 +41,12 @@ Observation observation(Model& model, const syntax::Observation& written, Resolv
                      of_data(written.observed),
                      written.condition ? of_data(*written.condition) : model.graph->literal(1),
                      resolver.law(written.distribution)};
+  if (written.censored) result.censored = of_data(*written.censored);
+  if (written.limit) result.limit = of_data(*written.limit);
+  if (written.censored && result.law.family->is_discrete())
+    model.source.fail(written.censored->place,
+                      fmt::format("only a continuous distribution can be censored, and {} is not one",
+                                  result.law.family->name));
   const auto columns = graph::frontier({result.observed}, [](Expr x) { return x->op == graph::Op::column; });
   if (columns.empty() && !result.observed.depends(graph::on_time))
     model.source.fail(written.observed.place,
@@ -67,10 +74,33 @@ Observation observation(Model& model, const syntax::Observation& written, Resolv
 
 }  // namespace
 
+/// Every formula gets NaN at the rows that do not use it, where the special functions then do no work.
+Expr Observation::log_likelihood() const {
+  if (!censored) return law.log_density(observed);
+  const auto only = [](Expr rows, Expr x) { return choose(rows, x, NAN); };
+  const Expr is_below = less(0, censored);
+  const Expr is_above = less(censored, 0);
+  Expr tail = choose(is_below, law.log_tail(only(is_below, observed), false),
+                     law.log_tail(only(is_above, observed), true));
+  if (limit) {
+    const Domain support = law.family->support;
+    Expr is_inside = support == Domain::real ? limit.graph().literal(1) : less(0, limit);
+    if (support == Domain::probability) is_inside = is_inside * less(limit, 1);
+    const Expr is_closed = choose(is_finite(limit) * censored, is_inside, 0.0);
+    tail = choose(is_closed,
+                  law.log_mass(only(is_closed, node(graph::Op::min, limit, observed)),
+                               only(is_closed, node(graph::Op::max, limit, observed))),
+                  tail);
+  }
+  return choose(censored, tail, law.log_density(observed));
+}
+
 std::vector<Expr> Model::row_expressions() const {
   std::vector<Expr> roots;
   for (const Observation& observation : observations) {
     roots.insert(roots.end(), {observation.observed, observation.condition});
+    for (const Expr clause : {observation.censored, observation.limit})
+      if (clause) roots.push_back(clause);
     roots.insert(roots.end(), observation.law.arguments.begin(), observation.law.arguments.end());
   }
   for (const Report& report : reports) roots.push_back(report.value);
@@ -80,7 +110,35 @@ std::vector<Expr> Model::row_expressions() const {
 std::vector<Expr> Model::equation_expressions() const {
   std::vector<Expr> roots;
   for (const State& state : states) roots.insert(roots.end(), {state.initial, state.slope});
+  for (const Event& event : events) {
+    roots.push_back(event.condition);
+    for (const auto& [state, value] : event.assignments) roots.push_back(value);
+  }
   return roots;
+}
+
+std::vector<Expr> Model::dose_expressions() const {
+  std::vector<Expr> roots;
+  for (const DoseTarget& dose : doses)
+    for (const Expr clause : {dose.fraction, dose.lag, dose.duration, dose.rate})
+      if (clause) roots.push_back(clause);
+  return roots;
+}
+
+std::vector<int> Model::inputs() const {
+  std::vector<int> numbers;
+  for (const Expr leaf : leaves_of(equation_expressions(), graph::Op::column))
+    numbers.push_back(leaf->number);
+  return numbers;
+}
+
+std::vector<int> Model::equation_columns() const {
+  std::vector<int> numbers = inputs();
+  for (const Expr leaf : leaves_of(equation_expressions(), graph::Op::setting))
+    if (const int column = leaf->number - first_column_setting;
+        column >= 0 && std::ranges::count(numbers, column) == 0)
+      numbers.push_back(column);
+  return numbers;
 }
 
 bool Model::uses_time() const {
@@ -103,6 +161,7 @@ std::vector<Report> Model::variables() const {
 
 std::vector<std::string> Model::unobserved_parameters() const {
   std::vector<Expr> roots = equation_expressions();
+  std::ranges::copy(dose_expressions(), std::back_inserter(roots));
   for (const Observation& observation : observations)
     roots.insert(roots.end(), observation.law.arguments.begin(), observation.law.arguments.end());
   for (const Parameter& parameter : parameters) {
@@ -123,7 +182,8 @@ Model build_model(Source source, const NamedValues& fixed) {
   if (written.priors.empty() && written.equations.empty() && written.observations.empty())
     model.source.fail({}, "the model has no parameter, equation or observation");
   Resolver resolver(written, fixed, model);
-  model.declared_columns = written.columns;
+  for (const syntax::Input& input : written.inputs) model.declared_columns.push_back(input.name);
+  model.series = written.series;
   if (written.time) model.time = time_axis(model.source, *written.time, resolver);
   for (const syntax::Prior& prior : written.priors) resolver.value_of(prior.name);
   for (const syntax::Definition& definition : written.definitions) {
@@ -132,12 +192,21 @@ Model build_model(Source source, const NamedValues& fixed) {
     } else if (definition.body.kind != syntax::Expression::text || definition.reported ||
                fixed.contains(definition.name.text)) {
       const Expr value = resolver.value_of(definition.name);
-      if (definition.reported) model.reports.push_back({definition.name.text, value});
+      if (value->known) model.constants.push_back(definition.name.text);
+      const bool has_segments = !written.series.empty() || !written.doses.empty();
+      if (definition.reported)
+        model.reports.push_back({definition.name.text, value,
+                                 !value.depends_only(graph::on_position | graph::on_setting) ||
+                                     (has_segments && uses_segment(value))});
     }
   }
   for (const syntax::Equation& equation : written.equations) resolver.complete(equation);
   for (const syntax::Observation& statement : written.observations)
     model.observations.push_back(observation(model, statement, resolver));
+  for (const syntax::Event& event : written.events)
+    model.events.push_back(resolve_event(event, resolver, model));
+  for (const syntax::Dose& dose : written.doses) model.doses.push_back(resolve_dose(dose, resolver, model));
+  check_dynamics(model);
   return model;
 }
 

@@ -32,14 +32,10 @@ std::pair<Expr, Expr> support_of(const Law& law, graph::Graph& graph) {
   return {graph.literal(0), law.family->support == Domain::probability ? graph.literal(1) : Expr{}};
 }
 
-/// The log of the prior's mass between the ends, taken from the tail in which it does not cancel.
 Expr log_mass(const Law& law, const End& lower, const End& upper) {
   if (!upper.truncates) return law.log_tail(lower.at, true);
   if (!lower.truncates) return law.log_tail(upper.at, false);
-  const auto difference = [](Expr larger, Expr smaller) { return larger + log_complement(smaller - larger); };
-  const Expr below = law.log_tail(lower.at, false);
-  return choose(less(below, -0.7), difference(law.log_tail(upper.at, false), below),
-                difference(law.log_tail(lower.at, true), law.log_tail(upper.at, true)));
+  return law.log_mass(lower.at, upper.at);
 }
 
 struct Transform {

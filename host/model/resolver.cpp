@@ -25,18 +25,13 @@ constexpr unsigned on_data = graph::on_column | graph::on_setting | graph::on_ti
 
 std::string primed(const std::string& name, int order) { return name + std::string(order, '\''); }
 
-/// `x` for use in an equation: a column stands for its one value.
-Expr with_fixed_columns(Expr x) {
-  return substitute(x, [](Expr y) {
-    return y->op == Op::column ? y.graph().leaf(Op::setting, first_column_setting + y->number) : Expr{};
-  });
-}
+Expr at_start(Expr column) { return column.graph().leaf(Op::setting, first_column_setting + column->number); }
 
 }  // namespace
 
 Resolver::Resolver(const syntax::Model& written, const NamedValues& fixed, Model& model)
     : fixed_(fixed), model_(model), source_(model.source), graph_(*model.graph) {
-  for (const Name& column : written.columns) declare(column);
+  for (const syntax::Input& input : written.inputs) declare(input.name).interpolation = input.interpolation;
   for (const syntax::Prior& prior : written.priors) {
     Symbol& symbol = declare(prior.name);
     symbol.prior = &prior;
@@ -224,7 +219,12 @@ Expr Resolver::column(const Name& name, const std::optional<std::string>& text) 
   const auto found = std::ranges::find_if(
       model_.columns, [&](const Column& c) { return c.name.text == name.text && c.text == text; });
   const auto number = static_cast<int>(found - model_.columns.begin());
-  if (found == model_.columns.end()) model_.columns.push_back({name, text});
+  const Symbol* symbol = find(name.text);
+  if (found == model_.columns.end())
+    model_.columns.push_back(
+        {name, text, symbol != nullptr ? symbol->interpolation : syntax::Interpolation::none});
+  if (text && model_.columns[number].interpolation == syntax::Interpolation::linear)
+    source_.fail(name.place, "a column of text cannot be interpolated linearly; write 'previous' or 'next'");
   return graph_.leaf(Op::column, number);
 }
 
@@ -252,21 +252,65 @@ Expr Resolver::initial_value(const Name& name, int order) {
     if (value.depends(graph::on_state))
       source_.fail(found->second->body.place,
                    "an initial value cannot use a state; for a state's own initial value write x(0)");
-    return substitute(with_fixed_columns(value),
-                      [&](Expr x) { return x->op == Op::time ? graph_.literal(0) : Expr{}; });
+    return substitute(value, [&](Expr x) {
+      return x->op == Op::time ? graph_.literal(0) : x->op == Op::column ? at_start(x) : Expr{};
+    });
   });
+}
+
+Expr Resolver::for_equations(Expr x) const {
+  return substitute(x, [&](Expr y) {
+    return y->op == Op::column && model_.columns[y->number].interpolation == syntax::Interpolation::none
+               ? at_start(y)
+               : Expr{};
+  });
+}
+
+int Resolver::state(const Name& name, int order) const {
+  const Symbol* symbol = find(name.text);
+  if (symbol == nullptr) unknown(name);
+  if (symbol->equation == nullptr)
+    source_.fail(name.place,
+                 fmt::format("'{0}' is not a state. To let events change it, write {0}(0) = ... and {0}' = 0",
+                             name.text));
+  if (order >= symbol->equation->order)
+    source_.fail(
+        name.place,
+        fmt::format("an event sets {0}, not {0}'; to switch an equation, use if(...) in it", name.text));
+  return symbol->number + order;
+}
+
+Expr Resolver::flow(const Expression& call) {
+  if (call.operands.size() != 2)
+    source_.fail(call.place, "write flow(expression, width), the integral over the last 'width' of time");
+  const Expr slope = for_equations(lower(call.operands[0]));
+  const Symbol* symbol =
+      call.operands[1].kind == Expression::name ? find(call.operands[1].head.text) : nullptr;
+  const Expr width = lower(call.operands[1], symbol != nullptr ? Scope::model : Scope::data);
+  // A function's argument, before any call.
+  if (slope.depends(graph::on_local) || width.depends(graph::on_local)) return slope + width;
+  if (!width.depends_only(on_data) || width->known.value_or(1) <= 0)
+    source_.fail(call.operands[1].place, "a flow's width must be a positive constant or a column");
+  auto found = std::ranges::find_if(model_.flows, [&](const Flow& known) {
+    return known.width == width && model_.states[known.state].slope == slope;
+  });
+  if (found == model_.flows.end()) {
+    const Expr has_window = less(0, width) * less(width, (1 + 1e-12) * graph_.leaf(Op::time));
+    const auto state = static_cast<int>(model_.states.size());
+    found = model_.flows.insert(found, {state, call.place, width, has_window,
+                                        choose(has_window, graph_.leaf(Op::state, state), NAN)});
+    model_.states.push_back({"", call.place, 1, graph_.literal(0), slope});
+  }
+  return found->value;
 }
 
 void Resolver::complete(const syntax::Equation& equation) {
   const int first = find(equation.name.text)->number;
-  const Expr slope = with_fixed_columns(highest_derivative(equation, equation.name.place));
-  for (const Expr x : graph::reachable({slope}))
-    if ((x->op == Op::less || x->op == Op::equal || x->op == Op::floor) &&
-        x.depends(graph::on_time | graph::on_state))
-      source_.unsupported(equation.body.place, "a comparison or 'floor' of time or states in an equation");
+  const Expr slope = for_equations(highest_derivative(equation, equation.name.place));
   for (int order = 0; order < equation.order; ++order) {
+    const Expr initial = initial_value(equation.name, order);
     State& state = model_.states[first + order];
-    state.initial = initial_value(equation.name, order);
+    state.initial = initial;
     state.slope = order + 1 < equation.order ? graph_.leaf(Op::state, first + 1) : slope;
   }
 }
@@ -288,8 +332,8 @@ Expr Resolver::call(const Expression& call, Scope scope) {
         fmt::format("a state takes no argument; write {0} for its value now, or {0}(0) for its initial value",
                     head.text));
   }
-  if (head.text == "flow" || head.text == "read")
-    source_.unsupported(head.place, fmt::format("'{}'", head.text));
+  if (head.text == "flow") return flow(call);
+  if (head.text == "read") source_.unsupported(head.place, fmt::format("'{}'", head.text));
   if (symbol != nullptr)
     source_.fail(head.place,
                  fmt::format("'{}' is not a function; is an operator such as * missing?", head.text));

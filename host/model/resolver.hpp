@@ -20,6 +20,11 @@ class Resolver {
   Expr value_of(const syntax::Name& name);
   /// Fills in the state or states of an equation.
   void complete(const syntax::Equation& equation);
+  /// An expression as equations and events use it: a column that is not interpolated stands for its one
+  /// value.
+  Expr for_equations(Expr x) const;
+  /// The number of the state `name`, or with `order` 1 of its velocity.
+  int state(const syntax::Name& name, int order) const;
   /// Reports the mistakes in a function's body, whether or not it is called.
   void check_function(const syntax::Definition& function);
 
@@ -29,6 +34,7 @@ class Resolver {
     const syntax::Prior* prior = nullptr;
     const syntax::Definition* definition = nullptr;
     const syntax::Equation* equation = nullptr;
+    syntax::Interpolation interpolation = syntax::Interpolation::none;
     int number = 0;  ///< Of the parameter or the first state.
   };
   using Key = std::pair<std::string, std::vector<Expr>>;
@@ -50,6 +56,7 @@ class Resolver {
   Expr highest_derivative(const syntax::Equation& equation, Place use);
   Expr initial_value(const syntax::Name& name, int order);
   Expr call(const syntax::Expression& call, Scope scope);
+  Expr flow(const syntax::Expression& call);
   Expr apply(const syntax::Definition& function, const std::vector<Expr>& arguments, Place use);
   Expr operation(const syntax::Expression& operation, Scope scope);
   std::optional<std::string> text_of(const syntax::Expression& expression) const;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "host/model/dynamics.hpp"
 #include "shoal/error.hpp"
 
 namespace shoal {
@@ -10,6 +11,11 @@ void require_separable(const Model& model, Solver solver) {
   const std::string option = fmt::format("--solver {}", name_of(solver));
   if (model.states.empty())
     throw InputError(fmt::format("{}: the model has no equations for {}", model.source.name, option));
+  if (lower_dynamics(model, {.stops_at_corners = false}).has_events())
+    throw InputError(
+        fmt::format("{}: {} takes steps of one size, and so cannot stop at events, doses, flows, inputs or "
+                    "the comparisons in an equation; use --solver auto",
+                    model.source.name, option));
   for (const State& state : model.states)
     if (state.order != 2)
       model.source.fail(state.place,

@@ -13,26 +13,20 @@ bool is_chain_level(Expr x) {
          x.depends_only(graph::on_position | graph::on_setting);
 }
 
-Tangents plan_tangents(const Model& model, bool has_directions) {
+Tangents plan_tangents(const Model& model, const Dynamics& dynamics, bool has_directions) {
   std::vector<Expr> values;
   for (const Parameter& parameter : model.parameters) values.push_back(parameter.value);
-  const std::vector<Expr> entering = frontier(model.equation_expressions(), is_chain_level);
+  // Products drop a negation from their factors, so derivatives would bypass one.
+  const std::vector<Expr> entering = frontier(
+      dynamics.expressions(), [](Expr x) { return is_chain_level(x) && x->op != graph::Op::negate; });
   const std::vector<Expr> behind =
       frontier(entering, [&](Expr x) { return std::ranges::count(values, x) > 0; });
   Tangents plan;
   if (has_directions) plan.directions = behind.size() < entering.size() ? behind : entering;
 
-  std::vector<Expr> states;
-  std::vector<Expr> slopes;
-  std::vector<Expr> initials;
-  for (const State& state : model.states) {
-    states.push_back(model.graph->leaf(graph::Op::state, static_cast<int>(states.size())));
-    slopes.push_back(state.slope);
-    initials.push_back(state.initial);
-  }
-  plan.by_state = jacobian(slopes, states);
-  plan.by_direction = jacobian(slopes, plan.directions);
-  plan.initial = jacobian(initials, plan.directions);
+  plan.by_state = jacobian(dynamics.slopes, model.graph->leaves(graph::Op::state, dynamics.slopes.size()));
+  plan.by_direction = jacobian(dynamics.slopes, plan.directions);
+  plan.initial = jacobian(dynamics.initials, plan.directions);
 
   // Each direction is scaled to a typical change, so the mix is the same in any units. The irrational
   // factors keep two directions from cancelling.

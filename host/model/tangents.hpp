@@ -1,7 +1,7 @@
 // Which tangents a solve carries, and the partial derivatives that drive them.
 #pragma once
 
-#include "host/model/model.hpp"
+#include "host/model/dynamics.hpp"
 
 namespace shoal {
 
@@ -21,6 +21,6 @@ struct Tangents {
   std::vector<Expr> mix;
 };
 
-Tangents plan_tangents(const Model& model, bool has_directions);
+Tangents plan_tangents(const Model& model, const Dynamics& dynamics, bool has_directions);
 
 }  // namespace shoal

@@ -62,6 +62,15 @@ void write_run_folder(const fs::path& folder, const std::function<void(const fs:
   for (const fs::path& entry : fs::directory_iterator(path))
     if (std::ranges::count(own_files, entry.filename().string()) == 0 && !exists(fresh / entry.filename()))
       copy(entry, fresh / entry.filename(), fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  // Every command has the same default folder, so a quick look with one must not cost another's draws.
+  if (exists(path / "draws.nc") && command_of_run(path) != command_of_run(fresh)) {
+    const fs::path kept = fresh / fmt::format("earlier-{}.run", command_of_run(path));
+    if (is_run_folder(kept))
+      for (const std::string& name : files_of_run(kept)) remove(kept / name);
+    create_directory(kept);
+    for (const std::string& name : own_files)
+      if (exists(path / name)) copy(path / name, kept / name, fs::copy_options::skip_existing);
+  }
   if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) == 0) return;
   // Network file systems cannot exchange two folders in one step.
   fs::rename(path, scratch.path() / "old");

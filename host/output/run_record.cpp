@@ -37,6 +37,7 @@ Json settings(const Run& run, const RunDetails& details) {
   if (run.trajectories > 0) json["trajectories"] = run.trajectories;
   if (options.dt) json["dt"] = *options.dt;
   json.update(Json{{"solver", name_of(options.solver)},
+                   {"stiff", details.is_stiff},
                    {"rtol", details.solver.rtol},
                    {"atol", details.solver.atol},
                    {"step_budget", whole(details.solver.step_budget)},
@@ -61,6 +62,7 @@ Json of_sampler(const Posterior& posterior) {
           {"failed_solves",
            {{"too_many_steps", whole(tallies[kernel::tally_too_many_steps])},
             {"step_underflow", whole(tallies[kernel::tally_step_underflow])},
+            {"chatter", whole(tallies[kernel::tally_chatter])},
             {"undefined_density", whole(tallies[kernel::tally_undefined_density])}}}};
 }
 

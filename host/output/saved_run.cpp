@@ -99,6 +99,10 @@ bool is_run_folder(const std::filesystem::path& folder) {
   return parse_record(folder).contains("shoal_version");
 }
 
+std::string command_of_run(const std::filesystem::path& folder) {
+  return parse_record(folder).value("command", "");
+}
+
 std::vector<std::string> files_of_run(const std::filesystem::path& folder) {
   const Json record = parse_record(folder);
   if (record.contains("files")) return record.at("files");

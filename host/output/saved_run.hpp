@@ -18,6 +18,7 @@ struct SavedRun {
 };
 
 bool is_run_folder(const std::filesystem::path& folder);
+std::string command_of_run(const std::filesystem::path& folder);
 
 /// The names of the files that the run in `folder` wrote.
 std::vector<std::string> files_of_run(const std::filesystem::path& folder);

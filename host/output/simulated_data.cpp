@@ -79,7 +79,19 @@ class Writer {
       const std::vector<double>& values = schedule.columns[k];
       if (std::ranges::all_of(values, [](double x) { return std::isnan(x); })) continue;
       NewColumn& copy = column(model.columns[k].name.text);
-      if (!model.columns[k].text) copy.numbers = values;
+      if (!model.columns[k].text &&
+          (schedule.is_grid || model.columns[k].interpolation == syntax::Interpolation::none))
+        copy.numbers = values;
+    }
+    for (const syntax::Name& name : model.series) column(name.text);
+    // Nothing simulated is censored.
+    for (const Observation& observation : model.observations) {
+      const auto fill_with = [&](Expr clause, double value) {
+        if (clause && clause->op == Op::column)
+          column(model.columns[clause->number].name.text).numbers.assign(schedule.rows(), value);
+      };
+      fill_with(observation.censored, 0);
+      fill_with(observation.limit, NAN);
     }
   }
 
@@ -163,21 +175,25 @@ void require_writable_data(const Model& model, const Schedule& schedule) {
     std::vector<Expr> inputs = observation.law.arguments;
     for (const Expr leaf : leaves_of({observation.condition, observation.observed}, Op::column))
       if (leaf->number != observation.column) inputs.push_back(leaf);
-    if (schedule.is_grid && std::ranges::count(schedule.lacks_inputs(inputs), true) > 0)
+    bool lacks_cells = !model.doses.empty() || !model.inputs().empty();
+    for (const Expr input : inputs)
+      schedule.each_missing(input, [&](std::size_t, int) { lacks_cells = true; });
+    if (schedule.is_grid && lacks_cells)
       model.source.fail(observation.place,
-                        "this observation needs columns that a grid of times does not have; for "
+                        "this observation needs doses or columns that a grid of times does not have; for "
                         "--csv, give a table of the rows to simulate in place of --times");
   }
 }
 
 SimulatedData simulated_data(const Model& model, const Schedule& schedule, const Table* source,
-                             const Vector& parameters, const Matrix& draws) {
+                             const Vector& parameters, const NamedValues& set, const Matrix& draws) {
   Writer writer(model, schedule, source);
   writer.fill(draws);
   SimulatedData data{writer.write()};
   data.truth.add("name", "value").end_row();
   for (std::size_t i = 0; i < model.parameters.size(); ++i)
     data.truth.add(model.parameters[i].name.text, parameters[static_cast<Index>(i)]).end_row();
+  for (const auto& [name, value] : set) data.truth.add(name, value).end_row();
   return data;
 }
 

@@ -20,6 +20,6 @@ void require_writable_data(const Model& model, const Schedule& schedule);
 /// `draws` has a row for each observation and a column for each row of the schedule. The cells of `source`,
 /// if the schedule came from a table, are kept.
 SimulatedData simulated_data(const Model& model, const Schedule& schedule, const Table* source,
-                             const Vector& parameters, const Matrix& draws);
+                             const Vector& parameters, const NamedValues& set, const Matrix& draws);
 
 }  // namespace shoal

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "host/data/schedule.hpp"
+#include "host/data/series.hpp"
 #include "host/data/table.hpp"
 #include "host/output/csv_writer.hpp"
 #include "host/support/files.hpp"
@@ -41,12 +43,16 @@ const Columns<Prediction::Point> variance_columns{
 
 /// Each item has a `variable`, and either is one record or has `points`.
 template <class Item, class Record>
-void write_items(const fs::path& path, const std::vector<Item>& items, Columns<Record> columns) {
+void write_items(const fs::path& path, const std::vector<Item>& items, Columns<Record> columns,
+                 const SeriesLabels& series = {}) {
   CsvWriter csv;
+  for (const std::string& column : series.columns) csv.add(column);
   csv.add("variable");
   for (const auto& column : columns) csv.add(column.first);
   csv.end_row();
   const auto add = [&](const Item& item, const Record& record) {
+    if constexpr (!std::is_same_v<Item, Record>)
+      for (const std::string& label : series.values[record.series]) csv.add(label);
     csv.add(item.variable);
     for (const auto& column : columns)
       csv.add(std::isfinite(record.*column.second) ? record.*column.second : NAN);
@@ -63,7 +69,7 @@ void write_items(const fs::path& path, const std::vector<Item>& items, Columns<R
 }
 
 template <class Item, class Record>
-void read_items(const fs::path& path, std::vector<Item>& items, Columns<Record> columns) {
+SeriesLabels read_items(const fs::path& path, std::vector<Item>& items, Columns<Record> columns) {
   const Table table(path.string(), read_file(path), {"variable"});
   const auto find = [&](const char* name) {
     if (const auto column = table.find(name)) return *column;
@@ -75,15 +81,18 @@ void read_items(const fs::path& path, std::vector<Item>& items, Columns<Record> 
     for (std::size_t row = 0; row < table.rows(); ++row) records[row].*member = values[row];
   }
   const std::size_t names = find("variable");
+  Grouping series = group_rows(table, all_rows(names));
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const std::string variable(table.cell(row, names));
     if constexpr (std::is_same_v<Item, Record>) {
       items.emplace_back(records[row]).variable = variable;
     } else {
       if (items.empty() || items.back().variable != variable) items.push_back({variable});
+      records[row].series = series.of_row[row];
       items.back().points.push_back(records[row]);
     }
   }
+  return series.labels;
 }
 
 void write_optima(const fs::path& path, const std::vector<Mode>& optima) {
@@ -115,17 +124,20 @@ void write_tables(const fs::path& folder, const Run& run) {
   } else {
     write_items(folder / "summary.csv", run.summary, summary_columns);
   }
-  if (!run.bands.empty()) write_items(folder / "bands.csv", run.bands, band_columns);
-  if (!run.predictions.empty()) write_items(folder / "variance.csv", run.predictions, variance_columns);
+  if (!run.bands.empty()) write_items(folder / "bands.csv", run.bands, band_columns, run.series);
+  if (!run.predictions.empty())
+    write_items(folder / "variance.csv", run.predictions, variance_columns, run.series);
   if (!run.elbo_trace.empty()) write_trace(folder / "elbo.csv", run.elbo_trace);
 }
 
 void read_tables(const fs::path& folder, Run& run) {
-  if (run.command == Command::optimize)
-    return read_items(folder / "summary.csv", run.estimates, estimate_columns);
+  if (run.command == Command::optimize) {
+    read_items(folder / "summary.csv", run.estimates, estimate_columns);
+    return;
+  }
   read_items(folder / "summary.csv", run.summary, summary_columns);
   if (run.trajectories > 0 && exists(folder / "bands.csv"))
-    read_items(folder / "bands.csv", run.bands, band_columns);
+    run.series = read_items(folder / "bands.csv", run.bands, band_columns);
 }
 
 void write_draws_csv(const fs::path& path, const Draws& draws) {

@@ -19,13 +19,15 @@ struct Input {
 
 using NamedValues = std::map<std::string, double>;
 
-enum class Solver { automatic, tsit5, verlet, kahanli6 };
+enum class Solver { automatic, tsit5, rodas5p, verlet, kahanli6 };
 enum class Method { hmc, nuts, mh };
 enum class Objective { map, mle };
 enum class Family { fullrank, meanfield };
 
 /// The words for each choice, on the command line and in run.json.
-constexpr auto names_of(Solver /*type*/) { return std::array{"auto", "tsit5", "verlet", "kahanli6"}; }
+constexpr auto names_of(Solver /*type*/) {
+  return std::array{"auto", "tsit5", "rodas5p", "verlet", "kahanli6"};
+}
 constexpr auto names_of(Method /*type*/) { return std::array{"hmc", "nuts", "mh"}; }
 constexpr auto names_of(Objective /*type*/) { return std::array{"map", "mle"}; }
 constexpr auto names_of(Family /*type*/) { return std::array{"fullrank", "meanfield"}; }

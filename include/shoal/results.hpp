@@ -13,6 +13,12 @@ namespace shoal {
 
 using OrderedValues = std::vector<std::pair<std::string, double>>;
 
+/// The columns of a `series` statement, and their cells in each series. Without one there is one series.
+struct SeriesLabels {
+  std::vector<std::string> columns;
+  std::vector<std::vector<std::string>> values{{}};
+};
+
 struct Description {
   struct Parameter {
     std::string name;
@@ -36,6 +42,8 @@ struct Description {
   std::vector<std::string> reports;
   std::vector<Observation> observations;
   std::optional<std::size_t> rows;  ///< If there are data.
+  std::size_t series = 1;
+  std::size_t doses = 0;  ///< With those that `addl` adds.
   std::optional<double> start_time;
   std::optional<Evaluation> evaluation;  ///< If there are data and every parameter is set.
   std::vector<std::string> unset;
@@ -85,6 +93,7 @@ struct Curve {
     double q5 = NAN;
     double q50 = NAN;
     double q95 = NAN;
+    std::size_t series = 0;  ///< Among the run's.
   };
 
   std::string variable;
@@ -101,6 +110,7 @@ struct Prediction {
     double mean = NAN;
     double parameter_variance = NAN;
     double noise_variance = NAN;
+    std::size_t series = 0;
   };
 
   std::string variable;
@@ -130,6 +140,7 @@ struct Run {
   Command command = Command::sample;
   std::vector<VariableSummary> summary;
   std::vector<PointEstimate> estimates;
+  SeriesLabels series;
   std::vector<Curve> bands;
   std::vector<Prediction> predictions;
   std::vector<std::string> problems;  ///< Why the result cannot be trusted, and what to try.

@@ -8,7 +8,8 @@ namespace shoal::kernel {
 
 template <class Model, class Method>
 struct RungeKutta : Stages<Model, Method::stages> {
-  using Control = Controller<Model, Method::order>;
+  using Control = Controller<Model, RungeKutta>;
+  static constexpr int order = Method::order;
   static constexpr bool is_dense = true;
   static constexpr int stages = Method::stages;
   static constexpr int last = stages - 1;
@@ -34,6 +35,24 @@ struct RungeKutta : Stages<Model, Method::stages> {
     SHOAL_UNROLL
     for (int s = 1; s < stages; ++s) sum += method.error[s] * k[s][i];
     return sum;
+  }
+
+  /// The last two stages are at one time, so the change of slope between them over the change of argument
+  /// measures the fastest rate (Hairer and Wanner, Solving ODEs II, IV.2). The limit is near 3.5 / h.
+  SHOAL_INLINE Mask is_at_stability_limit(const Real* scales) const {
+    constexpr Method method;
+    Real slopes{};
+    Real arguments{};
+    SHOAL_UNROLL_STATES
+    for (int i = 0; i < Model::controlled; ++i) {
+      const Real weight = rough_reciprocal(scales[i % states] + 1e-100);
+      Real change{};
+      SHOAL_UNROLL
+      for (int s = 0; s < last; ++s) change += (method.a[last][s] - method.a[last - 1][s]) * k[s][i];
+      arguments += abs(change * weight);
+      slopes += abs((k[last][i] - k[last - 1][i]) * weight);
+    }
+    return slopes > 1.5 * arguments;
   }
 
   /// The states at `fraction` of the step, and the weight that each stage has in them.

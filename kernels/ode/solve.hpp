@@ -1,21 +1,21 @@
 // The stepping loop of every method. Steps are the outer loop and each lane has its own row cursor, so under
-// a method with dense output, rows never force a step.
+// a method with dense output, rows never force a step. Lanes wait for each other at events, which are then
+// taken once for them all.
 //
 // A Sink receives the states at each row through `visit(row, number, mask, y, by_state)`. If it has
 // `directions`, it answers with the derivatives of what it sums by the states, and the loop adds the
 // derivatives of that sum by each direction to its `adjoints`.
 #pragma once
 
-#include "kernels/cursor.hpp"
 #include "kernels/entry.hpp"
-#include "kernels/ode/controller.hpp"
+#include "kernels/ode/events.hpp"
 
 namespace shoal::kernel {
 
-/// How much of a segment to solve: a share of its time span, in at most so many steps.
 struct Limits {
-  Real horizon;
+  Real horizon;  ///< The share of the segment's time span to solve.
   Real budget;
+  bool may_hand_over;  ///< Whether a stiff solve ends, for an implicit method to do again.
 };
 
 struct Outcome {
@@ -27,37 +27,44 @@ template <class Model, class Sink>
 class Solve {
  public:
   SHOAL_INLINE Solve(Model& model, const SegmentData& data, Index segment, Sink& sink)
-      : model_(model), sink_(sink), rows_(data.rows, segment) {}
+      : model_(model), sink_(sink), data_(data), segment_(segment), rows_(data.rows, segment) {}
 
   SHOAL_INLINE Outcome run(const SolverSettings& settings, const Limits& limits, Mask wanted) {
     model_.start(step_.y, tangents_);
-    step_.start(model_, splat(0));
     const Real span = limits.horizon * rows_.last_time();
-    typename Step::Control control(model_, settings, span, limits.budget, step_);
-
-    for (Mask running = wanted; any(running);) {
-      const Real end = control.plan(Step::is_dense ? span : smaller(rows_.time, span));
-      step_.attempt(model_, control.t, control.h);
-      const Real error = control.error(step_);
-      const Mask accepted = running & (error <= 1.0);
-      const Mask kept = control.keeps(accepted);
-
-      Sensitivity sensitivity;
-      const bool has_rows = any(accepted & (rows_.time <= end));
-      if (has_rows) visit_rows(control.t, control.h, select(accepted, end, -infinity()), sensitivity);
-      SHOAL_UNROLL_DIRECTIONS
-      for (int j = 0; j < directions; ++j)
-        advance_tangent(j, control.h, accepted, kept, has_rows ? &sensitivity : nullptr);
-
-      step_.commit(kept);
-      control.advance(running, accepted, error, end, step_.y);
-      running = running & (control.status == code(ok)) & !(accepted & (end >= span));
+    if constexpr (Model::has_events) {
+      Timeline events(model_, data_.events, segment_, step_.y);
+      step_.start(model_, splat(0));
+      Control control(model_, settings, larger(span, splat(events.agenda.period)), limits.budget, step_);
+      events.look_ahead(step_, control, wanted, wanted);
+      const Real implicit_cost =
+          cost_of_implicit(limits, events.agenda.size() + (events.agenda.period > 0 ? 20 : 0));
+      while (true) {
+        const Mask running = wanted & (control.status == code(ok)) & (rows_.time <= span);
+        if (!any(running)) break;
+        const Mask is_here = events.time <= control.t * (1 + time_rounding);
+        if (const Mask due = running & is_here & (next_row(&events) == infinity()); any(due)) {
+          events.fire(due, step_, control, tangents_);
+        } else {
+          const Real stop = select(events.agenda.is_cycling, events.time,
+                                   smaller(events.time, span * (1 + 4 * time_rounding)));
+          advance(control, &events, stop, settings, implicit_cost, running);
+          events.schedule(control.t);
+        }
+      }
+      return {control.status, control.steps};
+    } else {
+      step_.start(model_, splat(0));
+      Control control(model_, settings, span, limits.budget, step_);
+      advance(control, nullptr, span, settings, cost_of_implicit(limits, 0), wanted);
+      return {control.status, control.steps};
     }
-    return {control.status, control.steps};
   }
 
  private:
   using Step = typename Model::template Step<Model>;
+  using Control = typename Step::Control;
+  using Timeline = Events<Model, Sink::directions>;
   static constexpr int states = Model::states;
   static constexpr int stages = Step::stages;
   static constexpr int directions = Sink::directions;
@@ -69,17 +76,75 @@ class Solve {
     Reals<states> stage[Step::is_dense ? stages : 1];
   };
 
-  /// Visits every row up to the time `until`.
-  SHOAL_INLINE void visit_rows(Real t, Real h, Real until, Sensitivity& sensitivity) {
+  /// In explicit steps. An implicit method stops at each row, and follows each dose's fast transient.
+  SHOAL_INLINE Real cost_of_implicit(const Limits& limits, Index events) const {
+    const Real cost = splat(static_cast<Scalar>(400 + 3 * rows_.size() + 40 * events));
+    return limits.may_hand_over ? cost : infinity();
+  }
+
+  /// The time of the next row, or infinity if an event comes first.
+  SHOAL_INLINE Real next_row([[maybe_unused]] const Timeline* events) const {
+    if constexpr (Model::has_events) {
+      const Mask is_first =
+          (rows_.time < events->time * (1 - time_rounding)) |
+          ((rows_.time <= events->time * (1 + time_rounding)) & (rows_.row()[row_order] < events->order));
+      return select(is_first & !events->agenda.is_cycling, rows_.time, infinity());
+    } else {
+      return rows_.time;
+    }
+  }
+
+  /// Steps each lane to `stop`, or to where a switch's level crosses its threshold.
+  SHOAL_INLINE void advance(Control& control, Timeline* events, Real stop, const SolverSettings& settings,
+                            Real implicit_cost, Mask moving) {
+    for (Real row_time = next_row(events); any(moving);) {
+      Real aim = Step::is_dense ? stop : smaller(row_time, stop);
+      if constexpr (Model::locates) aim = smaller(events->switches.aim, aim);
+      const Real end = control.plan(aim);
+      step_.attempt(model_, control.t, control.h);
+      const Real error = control.error(step_);
+      Mask accepted = moving & (error <= 1.0);
+      Mask retried = no_lanes();
+      Mask hit = no_lanes();
+      if constexpr (Model::locates) {
+        retried = events->switches.locate(step_, control.t, control.h, settings.rtol, accepted, hit);
+        accepted = accepted & !retried;
+      }
+      const Mask kept = control.keeps(accepted);
+
+      const Real until =
+          select(accepted, Model::has_events ? end * (1 + 2 * time_rounding) : end, -infinity());
+      Sensitivity sensitivity;
+      const bool has_rows = any(row_time <= until);
+      if (has_rows) row_time = visit_rows(events, control.t, control.h, row_time, until, sensitivity);
+      if (Step::is_dense || any(accepted)) {
+        SHOAL_UNROLL_DIRECTIONS
+        for (int j = 0; j < directions; ++j)
+          advance_tangent(j, control.h, accepted, kept, has_rows ? &sensitivity : nullptr);
+      }
+
+      if constexpr (Step::is_dense) control.watch_stiffness(step_, accepted, implicit_cost);
+      step_.commit(kept);
+      control.advance(model_, step_, moving, accepted, retried, error, end);
+      moving = moving & (control.status == code(ok)) & !(accepted & (end >= stop)) & !hit;
+    }
+  }
+
+  /// Visits every row up to the time `until`, and gives the time of the next.
+  SHOAL_INLINE Real visit_rows(const Timeline* events, Real t, Real h, Real row_time, Real until,
+                               Sensitivity& sensitivity) {
     if constexpr (directions > 0) sensitivity = {};
-    const Real per_step = 1.0 / larger(h, splat(1e-300));
-    Mask due = rows_.time <= until;
+    const Real per_step = 1.0 / h;
+    Mask due = row_time <= until;
     do {
       Reals<stages> weights;
       Reals<states> between;
       Reals<states> by_state;
-      if constexpr (Step::is_dense)
-        step_.interpolate(select(due, (rows_.time - t) * per_step, splat(0)), h, weights, between);
+      if constexpr (Step::is_dense) {
+        Real fraction = (row_time - t) * per_step;
+        if constexpr (Model::has_events) fraction = smaller(larger(fraction, splat(0)), splat(1));
+        step_.interpolate(select(due, fraction, splat(0)), h, weights, between);
+      }
       sink_.visit(rows_.row(), rows_.at, due, Step::is_dense ? between : step_.end, by_state);
       SHOAL_UNROLL_STATES
       for (int i = 0; i < (directions > 0 ? states : 0); ++i) {
@@ -91,8 +156,10 @@ class Solve {
           sensitivity.stage[s][i] += Model::times(weights[s], slope);
       }
       rows_.advance(due);
-      due = rows_.time <= until;
+      row_time = next_row(events);
+      due = row_time <= until;
     } while (any(due));
+    return row_time;
   }
 
   SHOAL_INLINE void advance_tangent(int direction, Real h, Mask accepted, Mask kept,
@@ -122,6 +189,8 @@ class Solve {
   Reals<states> tangents_[Model::directions > 0 ? Model::directions : 1] = {};
   Model& model_;
   Sink& sink_;
+  const SegmentData& data_;
+  Index segment_;
   Cursor<Model::columns> rows_;
 };
 

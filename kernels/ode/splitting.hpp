@@ -27,7 +27,7 @@ class FixedSteps {
   Real t{};
   Real h{};
   Real status{};
-  Real steps{};
+  Real steps{};  ///< Stays 0: the user fixed their number, so no budget applies.
 
   template <class Step>
   SHOAL_INLINE FixedSteps(const Model& /*model*/, const SolverSettings& settings, Real /*span*/,
@@ -35,7 +35,7 @@ class FixedSteps {
       : size_(settings.step_size) {}
 
   SHOAL_INLINE Real plan(Real stop) {
-    const Real next = (steps + 1.0) * size_;
+    const Real next = (taken_ + 1.0) * size_;
     is_aside_ = stop < next - rounding * size_;
     h = select(is_aside_, stop - t, splat(size_));
     return select(is_aside_, stop, next + rounding * size_);
@@ -52,9 +52,11 @@ class FixedSteps {
 
   SHOAL_INLINE Mask keeps(Mask accepted) const { return accepted & !is_aside_; }
 
-  SHOAL_INLINE void advance(Mask running, Mask accepted, Real /*error*/, Real /*end*/, const Real* /*y*/) {
-    steps += indicator(keeps(accepted));
-    t = steps * size_;
+  template <class Step>
+  SHOAL_INLINE void advance(const Model& /*model*/, const Step& /*step*/, Mask running, Mask accepted,
+                            Mask /*retried*/, Real /*error*/, Real /*end*/) {
+    taken_ += indicator(keeps(accepted));
+    t = taken_ * size_;
     status = select(running & !accepted, code(step_underflow), status);
   }
 
@@ -62,6 +64,7 @@ class FixedSteps {
   static constexpr Scalar rounding = 1e-9;
 
   Scalar size_;
+  Real taken_{};
   Mask is_aside_ = no_lanes();
 };
 

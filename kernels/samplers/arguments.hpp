@@ -29,6 +29,7 @@ enum TallyRow {
   tally_divergences,
   tally_too_many_steps,
   tally_step_underflow,
+  tally_chatter,
   tally_undefined_density,
   tally_deepest_trees,
   tally_rows

@@ -104,6 +104,7 @@ SHOAL_FUNCTION Real end_leapfrog(const Chain& chain, Mask mask) {
   chain.tallies.add(tally_divergences, indicator(diverged));
   chain.tallies.add(tally_too_many_steps, indicator(ended & (status == code(too_many_steps))));
   chain.tallies.add(tally_step_underflow, indicator(ended & (status == code(step_underflow))));
+  chain.tallies.add(tally_chatter, indicator(ended & (status == code(chatter))));
   chain.tallies.add(tally_undefined_density, indicator(ended & (status == code(undefined_density))));
   chain.scratch.set(scratch_diverged, diverged, splat(1));
   chain.proposal.set(chain.layout.status(), ended, code(skipped));

@@ -63,3 +63,29 @@ def test_regression(shoal, follow):
     dose, band = np.array([2, 20, 200]), shoal.band("effect", "dose_response.predict.run")
     assert np.all(abs(band["mean"] - 10 - 80 / (1 + (5 / dose) ** 1.4)) < 4 * band["sd"])
     assert shoal.table("compare.run/compare.csv")[0]["probability"] > 0.999
+
+
+def test_influenza(shoal, follow):
+    follow("An outbreak")
+    assert 3.2 < shoal.summary("influenza.run")["R0"]["mean"] < 4
+    assert shoal.record("influenza.predict.run")["predictions"]["in_bed"]["coverage"] >= 12 / 14
+
+
+def test_seir(shoal, follow):
+    follow("Weekly cases and an intervention")
+    assert_recovers(shoal.summary("seir.run"), R0=2.6, onset=45, reduction=0.7)
+    peak = {run: shoal.band("expected", run)["q50"].max() for run in ("seir.run", "unchecked.run")}
+    assert peak["unchecked.run"] > 3 * peak["seir.run"]
+
+
+def test_enzyme(shoal, follow):
+    follow("Stiff kinetics")
+    assert shoal.record("enzyme.run")["settings"]["stiff"]
+    assert_recovers(shoal.summary("enzyme.run"), kcat=12, Km=40, decay=0.002)
+
+
+def test_oral_dosing(shoal, follow):
+    follow("Repeated doses, and values below a limit")
+    assert_recovers(shoal.summary("oral.run"), ka=1.1, CL=6, V=35, delay=0.4)
+    troughs = shoal.band("C", "oral.predict.run")
+    assert troughs["mean"][4] == pytest.approx(troughs["mean"][5], rel=1e-3)

@@ -28,7 +28,8 @@ def test_new_rows_split_their_variance(shoal, command):
 
 def test_ninety_percent_intervals_cover_ninety_percent_of_fresh_data(shoal):
     """Parameters come from the prior, so coverage is exact on average however few rows are fitted."""
-    model = "k ~ lognormal(-1, 0.4)\ns ~ lognormal(-2, 0.4)\nx(0) = 9\nx' = -k * x\nobserve y ~ lognormal(log(x), s)"
+    model = "k ~ lognormal(-1, 0.4)\ns ~ lognormal(-2, 0.4)\n"
+    model += "x(0) = 9\nx' = -k * x\nobserve y ~ lognormal(log(x), s)"
     shoal.write(model)
     random, coverages = np.random.default_rng(1), []
     for seed in range(40):

@@ -141,6 +141,20 @@ TEST(Data, ANameThatCouldBeAConstantOrAColumnIsRefused) {
               HasSubstr("could be the model's definition or the column"));
 }
 
+TEST(Data, AWindowBeforeTheStartAndBadCensoringAreRefused) {
+  const auto error = [](const std::string& law, const std::string& row) {
+    return input_error([&] { schedule_of(decay + "observe y ~ " + law, "time,y,c,l\n" + row); });
+  };
+  EXPECT_THAT(error("poisson(flow(x, 7))", "5,1,,"),
+              HasSubstr("d.csv:2: the window of the flow (m.shoal:4) opens 2 before the start"));
+  EXPECT_THAT(error("poisson(flow(x, c))", "5,1,0,"), HasSubstr("is 0 here, but must be positive"));
+  EXPECT_THAT(error("normal(x, 1) censored c", "5,1,2,"), HasSubstr("must be 1 (below), -1 (above) or 0"));
+  EXPECT_THAT(error("normal(x, 1) censored c", "5,1,,"), HasSubstr("column 'c' is missing"));
+  EXPECT_THAT(error("normal(x, 1) censored c", "5,,1,"), HasSubstr("record the limit of measurement"));
+  EXPECT_THAT(error("normal(x, 1) censored c limit l", "5,1,1,3"),
+              HasSubstr("must be below the recorded value"));
+}
+
 TEST(Data, TheStartTime) {
   EXPECT_THAT(
       schedule_of(observed + "time day from \"1978-01-21\"", "day,conc\n1978-03-01,1\n1978-01-22 12:00,1\n")

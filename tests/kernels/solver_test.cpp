@@ -1,24 +1,8 @@
 // Faults that ODE likelihoods are known for. Each must come out right with default settings.
-#include <fmt/format.h>
-
-#include "tests/support/expect.hpp"
+#include "tests/support/solution.hpp"
 
 namespace shoal::testing {
 namespace {
-
-struct Solution {
-  double value;
-  Vector gradient;
-};
-
-/// The state y at one time, and its derivatives, read back from the gradient of a likelihood.
-Solution solve(const std::string& model, double time, const std::vector<double>& point, double unit = 1) {
-  Problem problem(fmt::format("{}\nreport Y = y\nobserve z ~ laplace(y, {})", model, unit),
-                  fmt::format("time,z\n{},1e9\n", time));
-  const Points result = problem.at(point);
-  EXPECT_TRUE(result.is_valid(0)) << result.cells;
-  return {problem.outputs(point).tail(2)[0], unit * result.likelihood_gradients().row(0)};
-}
 
 TEST(Solver, ErrorControlSeesTangentsWhenTheStatesStandStill) {
   EXPECT_NEAR(solve("E ~ normal(0, 1)\ny(0) = 1\ny' = 2 * (1 + E) - 2 * y", 24, {0}).gradient[0], 1, 1e-4);
@@ -103,8 +87,8 @@ TEST(Solver, RowsAreFreeHoweverManyOrClose) {
   EXPECT_LT(point.steps()[0], 30);
 }
 
-TEST(Solver, StiffnessAndBlowUpEndInACountedStatus) {
-  Problem problem("k, b ~ flat()\ny(0) = 1\ny' = -k * (y - 2) + b * y^2\nobserve z ~ normal(y, 1)",
+TEST(Solver, ARunawayOscillationOrABlowUpEndsInACountedStatus) {
+  Problem problem("k, b ~ flat()\ny(0) = 1\ny' = k * cos(k * t) + b * y^2\nobserve z ~ normal(y, 1)",
                   "time,z\n10,0\n");
   EXPECT_EQ(problem.at({1e9, 0}).status(0), kernel::too_many_steps);
   EXPECT_EQ(problem.at({1e9, 0}).steps()[0], largest_step_budget);

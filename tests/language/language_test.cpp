@@ -90,27 +90,28 @@ TEST(Language, EachMistakeIsNamed) {
            {"a ~ poisson(2)", "a parameter must be continuous"},
            {"a = normal(0, 1)", "it follows ~, not ="},
            {"data w\na ~ normal(w, 1)", "a prior cannot use states, time or columns"},
+           {"x(0) = 0\nx' = if(t == 5, 1, 0)", "holds for only an instant"},
+           {"x(0) = 0\nx' = flow(x, 1)", "only observations and reports can use it"},
+           {"x(0) = 0\nx' = 1\nreport r = flow(x, p)", "a positive constant or a column"},
+           {"x(0) = 0\nx' = 1\nat t = x: x = 0", "write 'when t > ...:'"},
+           {"x(0) = 0\nx' = 1\nat 5: x = 0", "as in 'at t = 5: x = x + 1'"},
+           {"x(0) = 0\nx' = 1\nwhen x - 1: x = 0", "'when' takes a comparison"},
+           {"x(0) = 0\nx' = 1\nwhen p > 1: x = 0", "never changes"},
+           {"x(0) = 0\nx' = 1\nwhen x > 1: p = 0", "'p' is not a state"},
+           {"x(0) = 0\nx' = 1\ndose x lag x", "but no state"},
+           {"x(0) = 0\nx' = 1\ndose x delay 2", "expected 'cmt', 'fraction', 'lag', 'duration' or 'rate'"},
+           {"observe y ~ poisson(p) censored c", "only a continuous distribution"},
            {"obsreve y ~ normal(p, 1)", "did you mean 'observe'?"},
            {"a = " + std::string(300, '(') + "1" + std::string(300, ')'), "nested too deeply"}})
     EXPECT_THAT(error("p ~ flat()\n" + text), HasSubstr(message)) << text;
 }
 
 TEST(Language, WhatIsNotBuiltIsRefusedByName) {
-  for (const auto& [text, name] : std::vector<std::pair<std::string, std::string>>{
-           {"series id", "the 'series' statement"},
-           {"dose x", "the 'dose' statement"},
-           {"at t = 5: x = 0", "the 'at' statement"},
-           {"when x < 0: x = 0", "the 'when' statement"},
-           {"data w linear", "interpolated inputs"},
-           {"a = flow(x, 7)", "'flow'"},
-           {"eta[id] ~ normal(0, 1)", "arrays"},
-           {"c = [1, 2]", "arrays"},
-           {"a = sum(j in 1:3, j)", "'sum'"},
-           {"net = mlp(1, 4, 1) ~ normal(0, 1)", "networks"},
-           {"observe y ~ normal(x, 1) censored c", "'censored'"},
-           {"y(0) = 0\ny' = if(t > 10 and t < 10.01, 100, 0)", "a comparison"},
-           {"y(0) = 0\ny' = floor(t / 7)", "a comparison or 'floor'"},
-           {"y(0) = 0\ny' = x > 1", "a comparison"}})
+  for (const auto& [text, name] :
+       std::vector<std::pair<std::string, std::string>>{{"eta[id] ~ normal(0, 1)", "arrays"},
+                                                        {"c = [1, 2]", "arrays"},
+                                                        {"a = sum(j in 1:3, j)", "'sum'"},
+                                                        {"net = mlp(1, 4, 1) ~ normal(0, 1)", "networks"}})
     EXPECT_THAT(error("x(0) = 1\nx' = -x\n" + text), HasSubstr("not supported yet: " + name)) << text;
 }
 

@@ -23,7 +23,9 @@ Problem::Problem(const std::string& model_text, const std::string& data_text, Co
       target(backend, model, {&schedule, 1}, coordinates, method) {}
 
 Points Problem::at(const std::vector<double>& position) {
-  return target.evaluate(Matrix::Map(position.data(), 1, std::ssize(position)));
+  const Matrix row = Matrix::Map(position.data(), 1, std::ssize(position));
+  const Points point = target.evaluate(row);
+  return target.notice_stiffness(row, point.steps(), 0) ? target.evaluate(row) : point;
 }
 
 Vector Problem::outputs(const std::vector<double>& parameters) {

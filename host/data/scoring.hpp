@@ -1,0 +1,16 @@
+// Which rows each observation scores, and whether their values suit it.
+#pragma once
+
+#include "host/data/schedule.hpp"
+
+namespace shoal {
+
+/// `is_observable` is false at the rows that are doses or other events.
+Schedule::Scored score_rows(const Model& model, const Observation& observation, const Schedule& schedule,
+                            Use use, const std::vector<bool>& is_observable);
+
+/// Throws InputError at the first row that the observation cannot have produced, or cannot predict.
+void check_rows(const Model& model, const Observation& observation, const Schedule& schedule,
+                const Schedule::Scored& scored);
+
+}  // namespace shoal
