@@ -21,13 +21,21 @@ class Problem:
 
     def equations(self) -> str:
         lines = zip(self.names(), self.initial, self.slopes, strict=True)
-        return f"{', '.join(self.parameters)} ~ flat()\n" + "".join(f"{y}(0) = {a}\n{y}' = {f}\n" for y, a, f in lines)
+        return f"{', '.join(self.parameters)} ~ flat()\n" + "".join(
+            f"{y}(0) = {a}\n{y}' = {f}\n" for y, a, f in lines
+        )
 
     def radau(self, **changes: float) -> Array:
         """A row for each time."""
-        slope = eval(f"lambda {', '.join(self.names())}: [{', '.join(self.slopes)}]", self.parameters | changes)
+        slope = eval(
+            f"lambda {', '.join(self.names())}: [{', '.join(self.slopes)}]", self.parameters | changes
+        )
         span = (0, self.times[-1])
-        return np.asarray(solve_ivp(lambda _, y: slope(*y), span, self.initial, "Radau", self.times, rtol=1e-10, atol=1e-16).y.T)
+        return np.asarray(
+            solve_ivp(
+                lambda _, y: slope(*y), span, self.initial, "Radau", self.times, rtol=1e-8, atol=1e-14
+            ).y.T
+        )
 
 
 PROBLEMS = {
@@ -59,7 +67,10 @@ PROBLEMS = {
         [30.0 * n for n in range(1, 13)],
     ),
     "van_der_pol": Problem(
-        {"mu": 1000, "k": 1}, [2, 0], ["y2", "mu * (1 - y1 * y1) * y2 - k * y1"], [500.0 * n for n in range(1, 7)]
+        {"mu": 1000, "k": 1},
+        [2, 0],
+        ["y2", "mu * (1 - y1 * y1) * y2 - k * y1"],
+        [500.0 * n for n in range(1, 7)],
     ),
 }
 
@@ -68,9 +79,16 @@ def likelihood(problem: Problem) -> tuple[str, str, Array, Array]:
     """A model and data, and the values and sds in them. Each state is seen 5% too high, with an sd of 10% of its peak."""
     solution = problem.radau()
     values, sds = 1.05 * solution, 0.1 * abs(solution).max(axis=0)
-    observations = "".join(f"observe {y} ~ normal({y}, {sd})\n" for y, sd in zip(problem.names(), sds, strict=True))
+    observations = "".join(
+        f"observe {y} ~ normal({y}, {sd})\n" for y, sd in zip(problem.names(), sds, strict=True)
+    )
     rows = [["time", *problem.names()], *np.column_stack([problem.times, values]).tolist()]
-    return problem.equations() + observations, "".join(",".join(map(str, row)) + "\n" for row in rows), values, sds
+    return (
+        problem.equations() + observations,
+        "".join(",".join(map(str, row)) + "\n" for row in rows),
+        values,
+        sds,
+    )
 
 
 def network(states: int, parameters: int) -> Problem:

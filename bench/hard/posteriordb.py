@@ -33,6 +33,28 @@ C(0) = 0
 C' = 30 * k_a * exp(-k_a * t) / 2 - V_m / 2 * C / (K_m + C)
 observe C_hat ~ lognormal(log(C), sigma)
 """,
+    "sir": """beta ~ cauchy(0, 2.5) in (0, inf)
+gamma, delta ~ cauchy(0, 1) in (0, inf)
+xi ~ cauchy(0, 25) in (0, inf)
+infections = beta * B / (B + 1e6) * S
+S(0) = 1e4
+I(0) = 0
+B(0) = 1e4
+S' = -infections
+I' = infections - gamma * I
+B' = xi * I - delta * B
+observe stoi_hat ~ poisson(flow(infections, 7))
+observe B_hat ~ lognormal(log(B), 0.15)
+""",
+    "soil_incubation": """k1, k2, alpha21, alpha12 ~ normal(0, 1) in (0, inf)
+gamma ~ beta(10, 1)
+sigma ~ cauchy(0, 1) in (0, inf)
+C1(0) = 7.7 * gamma
+C2(0) = 7.7 * (1 - gamma)
+C1' = alpha12 * k2 * C2 - k1 * C1
+C2' = alpha21 * k1 * C1 - k2 * C2
+observe eCO2mean ~ normal(7.7 - C1 - C2, sigma)
+""",
     "eight_schools_noncentered": f"""data school, sigma
 mu ~ normal(0, 5)
 tau ~ cauchy(0, 5) in (0, inf)

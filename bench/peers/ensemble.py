@@ -98,9 +98,7 @@ def main() -> None:
         rtol /= 1.5
     solve = diffrax_solver(rtol)
     theirs = min(seconds(solve, draw_rates(count)) / count for count in (64, 256, 1024, 8192))
-    print(
-        f"Diffrax: {1e6 * theirs:.1f} us, error {error(solve(rates)):.1e}; ratio {theirs / ours:.0f}"
-    )
+    print(f"Diffrax: {1e6 * theirs:.1f} us, error {error(solve(rates)):.1e}; ratio {theirs / ours:.0f}")
 
 
 if __name__ == "__main__":

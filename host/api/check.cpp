@@ -5,11 +5,25 @@
 #include "host/api/setup.hpp"
 #include "host/backend/devices.hpp"
 #include "host/inference/failures.hpp"
+#include "host/inference/solver_check.hpp"
 #include "host/model/symplectic.hpp"
 #include "shoal/shoal.hpp"
 
 namespace shoal {
 namespace {
+
+/// One point is cheap, so the tolerance is tightened until that no longer changes the answer.
+Points converged(Target& target, Points point) {
+  while (point.is_valid(0) && !target.model().states.empty() && tighten(target.solver)) {
+    const Points tighter = target.evaluate(point.positions());
+    if (!tighter.is_valid(0)) break;
+    const bool agrees = tighter.log_likelihoods().isApprox(point.log_likelihoods(), 1e-3) &&
+                        tighter.likelihood_gradients().isApprox(point.likelihood_gradients(), 1e-3);
+    point = tighter;
+    if (agrees) break;
+  }
+  return point;
+}
 
 Description::Evaluation evaluate(const Model& model, const Schedule& schedule, const Options& options) {
   const ChosenDevice device = choose_device(options.device, options.threads, {});
@@ -19,8 +33,9 @@ Description::Evaluation evaluate(const Model& model, const Schedule& schedule, c
   const std::vector<std::string> names = model.parameter_names();
   const Matrix position =
       Matrix::NullaryExpr(1, target.dimension(), [&](Index, Index i) { return options.set.at(names[i]); });
+  target.notice_stiffness(position, Vector::Constant(1, HUGE_VAL), 0);
   Points point = target.evaluate(position);
-  if (target.notice_stiffness(position, point.steps(), 0)) point = target.evaluate(position);
+  if (!options.rtol) point = converged(target, point);
   const bool is_solved = point.status(0) != kernel::too_many_steps &&
                          point.status(0) != kernel::step_underflow && point.status(0) != kernel::chatter;
   Description::Evaluation result{is_solved ? point.log_likelihoods()[0] : NAN, point.log_priors()[0]};

@@ -103,6 +103,9 @@ void write_equations(CodeWriter& code) {
   code.add_count("states", code.states.size());
   code.add_count("directions", code.plan.directions.size());
   code.add_count("controlled", code.states.size() * (code.plan.mix.empty() ? 1 : 2));
+  code.add_count("starts_empty", std::ranges::any_of(code.dynamics.initials, [](Expr x) {
+                   return x->known.value_or(x.depends(graph::on_position) ? 1 : 0) == 0;
+                 }));
   code.add_count("partials", code.partials.nodes.size());
   code.add_count("autonomous", code.dynamics.is_autonomous ? 1 : 0);
 }

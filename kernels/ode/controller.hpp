@@ -94,7 +94,7 @@ class Controller {
 
   /// Gives up where stability has been what limits the steps, and so many are left that an implicit method,
   /// which would take about `implicit_cost` steps' work, is cheaper.
-  SHOAL_INLINE void watch_stiffness(const Step& step, Mask accepted, Real implicit_cost) {
+  SHOAL_INLINE void watch_stiffness(const Step& step, Mask accepted, Scalar implicit_cost) {
     const Mask matters = accepted & (steps >= 16.0) & (span_ - t > (implicit_cost - steps) * h) & !closes_;
     if (!any(matters)) return;
     const Mask is_limited = step.is_at_stability_limit(scale_);
@@ -126,7 +126,7 @@ class Controller {
     t = select(accepted, end, t);
     SHOAL_UNROLL_STATES
     for (int i = 0; i < states; ++i) scale_[i] = larger(abs(step.y[i]), scale_[i]);
-    if (const Mask revises = accepted & (guesses_left_ > 0.0); any(revises))
+    if (const Mask revises = accepted & (guesses_left_ > 0.0); Model::starts_empty && any(revises))
       guess_scales(model, step, revises);
     spend(moving & !is_forced);
     status = select(moving & !is_forced & !(h > 4e-16 * t + 1e-30 * span_), code(step_underflow), status);
@@ -147,7 +147,7 @@ class Controller {
 
   /// An empty state gets the size that its inflow could give it. A nonlinear outflow shows only once it has
   /// begun to fill, so the guess is lowered over the first few steps.
-  SHOAL_FUNCTION void guess_scales(const Model& model, const Step& step, Mask mask) {
+  SHOAL_INLINE void guess_scales(const Model& model, const Step& step, Mask mask) {
     Reals<states> guesses;
     SHOAL_UNROLL_STATES
     for (int i = 0; i < states; ++i) guesses[i] = select(is_guessed_[i], splat(0), scale_[i]);

@@ -37,7 +37,7 @@ class Solve {
       step_.start(model_, splat(0));
       Control control(model_, settings, larger(span, splat(events.agenda.period)), limits.budget, step_);
       events.look_ahead(step_, control, wanted, wanted);
-      const Real implicit_cost =
+      const Scalar implicit_cost =
           cost_of_implicit(limits, events.agenda.size() + (events.agenda.period > 0 ? 20 : 0));
       while (true) {
         const Mask running = wanted & (control.status == code(ok)) & (rows_.time <= span);
@@ -76,10 +76,10 @@ class Solve {
     Reals<states> stage[Step::is_dense ? stages : 1];
   };
 
-  /// In explicit steps. An implicit method stops at each row, and follows each dose's fast transient.
-  SHOAL_INLINE Real cost_of_implicit(const Limits& limits, Index events) const {
-    const Real cost = splat(static_cast<Scalar>(400 + 3 * rows_.size() + 40 * events));
-    return limits.may_hand_over ? cost : infinity();
+  /// In explicit steps, or 0 if there is none to hand over to. An implicit method stops at each row, and
+  /// follows each dose's fast transient.
+  SHOAL_INLINE Scalar cost_of_implicit(const Limits& limits, Index events) const {
+    return limits.may_hand_over ? static_cast<Scalar>(400 + 3 * rows_.size() + 40 * events) : 0;
   }
 
   /// The time of the next row, or infinity if an event comes first.
@@ -96,7 +96,7 @@ class Solve {
 
   /// Steps each lane to `stop`, or to where a switch's level crosses its threshold.
   SHOAL_INLINE void advance(Control& control, Timeline* events, Real stop, const SolverSettings& settings,
-                            Real implicit_cost, Mask moving) {
+                            Scalar implicit_cost, Mask moving) {
     for (Real row_time = next_row(events); any(moving);) {
       Real aim = Step::is_dense ? stop : smaller(row_time, stop);
       if constexpr (Model::locates) aim = smaller(events->switches.aim, aim);
@@ -123,7 +123,8 @@ class Solve {
           advance_tangent(j, control.h, accepted, kept, has_rows ? &sensitivity : nullptr);
       }
 
-      if constexpr (Step::is_dense) control.watch_stiffness(step_, accepted, implicit_cost);
+      if constexpr (Step::is_dense)
+        if (implicit_cost > 0) control.watch_stiffness(step_, accepted, implicit_cost);
       step_.commit(kept);
       control.advance(model_, step_, moving, accepted, retried, error, end);
       moving = moving & (control.status == code(ok)) & !(accepted & (end >= stop)) & !hit;

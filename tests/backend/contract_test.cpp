@@ -150,6 +150,29 @@ observe y ~ negbinomial(mean = a^c + tanh(b) + atan(a) + floor(b) + sqrt(a) + ta
   EXPECT_TRUE(here.cells.isApprox(Problem(model, "y\n0\n4\n31\n").target.evaluate(points).cells, 1e-8));
 }
 
+TEST_P(Contract, GivesTheEventsAndStiffSolvesOfTheWidestCpuLanes) {
+  const std::string model = R"(data w linear
+k, l, c ~ flat()
+dose gut lag l
+gut(0) = 0
+gut' = -exp(k) * gut
+x(0) = 0
+x' = exp(k) * gut - 0.2 * w * if(x > c, 2 * x - c, x)
+observe y ~ lognormal(log(flow(x, 2)), 1) censored low)";
+  const std::string data = "time,amt,rate,ii,ss,w,y,low\n0,9,2,8,1,1,,\n3,0,0,0,0,2,4,0\n4,0,0,0,0,1,5,1\n";
+  const Matrix points = scattered(Vector{{4, 1, 2}}, 20, 0.6);
+  const auto evaluate = [&](Backend& device) {
+    Problem problem(model, data, Coordinates::natural, device);
+    EXPECT_TRUE(problem.target.notice_stiffness(points, Vector::Constant(20, HUGE_VAL), 0));
+    return problem.target.evaluate(points);
+  };
+  const Points here = evaluate(*backend);
+  const Points there = evaluate(cpu());
+  EXPECT_EQ(here.count(kernel::ok), 20);
+  EXPECT_TRUE(here.log_likelihoods().isApprox(there.log_likelihoods(), 1e-6));
+  EXPECT_TRUE(here.likelihood_gradients().isApprox(there.likelihood_gradients(), 1e-4));
+}
+
 /// x' = -k x with lognormal noise of known size is a linear regression of log x, so k is normal.
 TEST_P(Contract, EachMethodFindsAKnownPosterior) {
   Problem problem("k ~ uniform(-10, 10)\nx(0) = 1\nx' = -k * x\nobserve x ~ lognormal(log(x), 0.1)",

@@ -64,6 +64,14 @@ observe z ~ binomial(100, b))"});
     EXPECT_THAT(cubin.report, HasSubstr(fmt::format("entry function '{}'", entry)));
 }
 
+TEST_P(Nvrtc, CompilesEventsAndTheImplicitMethod) {
+  const Model model = build_model(
+      {"all.shoal", example("oral.shoal") + "when central < V: gut = gut + floor(t)\nreport r = flow(C, 2)"});
+  for (const Task task : {Task::evaluate, Task::simulate})
+    EXPECT_THAT(compile_cubin(generate_code(model, task, Solver::rodas5p, true).source, GetParam()).report,
+                HasSubstr("entry function"));
+}
+
 TEST_P(Nvrtc, CompilesTheSamplersWithoutSpills) {
   const Cubin cubin =
       compile_cubin(SamplerKernels::source(Method::nuts) +

@@ -106,7 +106,10 @@ TAILS = {
     "cauchy(0, m)": [(s * 1e20, lambda m: mpmath.atan(m / 1e20) / mpmath.pi) for s in (-1, 1)],
     "laplace(0, m)": [(s * 3000, lambda m: mpmath.exp(-3000 / m) / 2) for s in (-1, 1)],
     "logistic(0, m)": [(s * 3000, lambda m: 1 / (1 + mpmath.exp(3000 / m))) for s in (-1, 1)],
-    "exponential(rate = m)": [(1e-40, lambda m: -mpmath.expm1(-m * 1e-40)), (900, lambda m: mpmath.exp(-900 * m))],
+    "exponential(rate = m)": [
+        (1e-40, lambda m: -mpmath.expm1(-m * 1e-40)),
+        (900, lambda m: mpmath.exp(-900 * m)),
+    ],
     "gamma(20 * m, rate = m)": [
         (1e-20, lambda m: mpmath.gammainc(20 * m, 0, 1e-20 * m, regularized=True)),
         (900, lambda m: mpmath.gammainc(20 * m, 900 * m, regularized=True)),

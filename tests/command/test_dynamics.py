@@ -22,8 +22,8 @@ def test_a_stiff_problem_on_default_settings(shoal, name):
     gradient = shoal.check(files, **problem.parameters)["gradient"]
     differences = []
     for parameter, value in problem.parameters.items():
-        above, below = (problem.radau(**{parameter: value * (1 + step)}) for step in (1e-5, -1e-5))
-        differences.append((((below - values) / sds) ** 2 - ((above - values) / sds) ** 2).sum() / 4e-5)
+        above, below = (problem.radau(**{parameter: value * (1 + step)}) for step in (1e-4, -1e-4))
+        differences.append((((below - values) / sds) ** 2 - ((above - values) / sds) ** 2).sum() / 4e-4)
     by_logs = [gradient[parameter] * value for parameter, value in problem.parameters.items()]
     assert by_logs == pytest.approx(differences, abs=1e-3 * np.linalg.norm(differences))
 
@@ -45,7 +45,10 @@ def test_series_are_labelled_in_the_results(shoal):
     data = "id,wt,time,y\n=b,2,1,0.7\na,4,2,0.5\n=b,2,3,0.1\n"
     shoal.sample(shoal.write(model + "observe y ~ normal(x, 0.1)", data))
     assert list(shoal.table("model.run/bands.csv")[0])[:2] == ["id", "variable"]
-    assert (shoal.band("x0")["id"].tolist(), shoal.band("x0")["mean"].tolist()) == (["'=b", "a", "'=b"], [2, 4, 2])
+    assert (shoal.band("x0")["id"].tolist(), shoal.band("x0")["mean"].tolist()) == (
+        ["'=b", "a", "'=b"],
+        [2, 4, 2],
+    )
     printed = shoal("predict", "model.run", "--times=0:1:1").stdout
     assert shoal.band("x", "model.predict.run")["mean"][::2].tolist() == [2, 4]
     assert printed.startswith(shoal("summary", "model.predict.run").stdout)
@@ -77,7 +80,9 @@ observe DV ~ normal(PRED, 0.1 * PRED)
     files = shoal.write(model, (folder / "data.csv").read_text())
     counts = shoal.check(files)
     assert [counts[key] for key in ("series", "doses", "observations", "missing")] == [59, 589, 155, 0]
-    thetas = [f"--set={r['parameter']}={r['estimate']}" for r in shoal.table(folder / "nonmem_estimates.csv")[:3]]
+    thetas = [
+        f"--set={r['parameter']}={r['estimate']}" for r in shoal.table(folder / "nonmem_estimates.csv")[:3]
+    ]
     shoal("simulate", *files, *thetas)
     expected = [row["PRED"] for row in shoal.table(folder / "nonmem_predictions.csv")]
     assert shoal.band("PRED")["mean"] == pytest.approx(expected, rel=1e-4)

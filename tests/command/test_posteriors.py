@@ -2,13 +2,11 @@
 
 import functools
 
-
 import pytest
 from conftest import needs_reference
 
 from bench.hard import posteriordb, suite
 from bench.hard.targets import TARGETS
-
 
 load = functools.cache(suite.load)
 PROPER = [name for name in TARGETS if not name.startswith("improper")]
@@ -94,7 +92,7 @@ def test_set_fixes_a_parameter_and_init_finds_a_small_region(shoal):
 
 
 def test_the_influenza_example_agrees_with_cmdstan(shoal):
-    """The sd and quantiles are those of 40,000 draws, from bench/peers/influenza.py."""
+    """The sd and quantiles are those of 40,000 draws, from bench/peers/posteriors.py."""
     cmdstan = {
         "beta": (0.1068, 1.6907, 1.8587, 2.0401),
         "gamma": (0.03925, 0.46397, 0.52303, 0.59236),

@@ -31,7 +31,7 @@ std::string sleef_library() {
 }
 
 /// The target is spelled out, not -march=native, so that a cache shared between machines stays right.
-std::vector<std::string> compiler_flags(int width) {
+std::vector<std::string> compiler_flags(const std::string& compiler, int width) {
   std::vector<std::string> flags{fmt::format("-DSHOAL_WIDTH={}", width),
                                  "-O2",
                                  "-ffp-contract=fast",
@@ -43,9 +43,14 @@ std::vector<std::string> compiler_flags(int width) {
                                  sleef_library(),
                                  "-lm",
                                  "-lc"};
+  // On wide vectors this pass of GCC's takes two thirds of the compile time, and gains nothing.
+  if (compiler.find("g++") != std::string::npos && compiler.find("clang") == std::string::npos)
+    flags.emplace_back("-fdisable-rtl-combine");
 #ifdef __x86_64__
   if (width == 8)
     flags.insert(flags.end(), {"-mavx512f", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"});
+  // Without a comparison of 64-bit integers, GCC 12 crashes on some masks.
+  if (width == 2 && __builtin_cpu_supports("sse4.2")) flags.emplace_back("-msse4.2");
   if (width != 2 && widest_cpu_lanes() >= 4) flags.insert(flags.end(), {"-mavx2", "-mfma", "-mtune=skylake"});
 #endif
   return flags;
@@ -80,8 +85,8 @@ class CpuBackend final : public Backend {
   Index width() const override { return width_; }
 
   std::unique_ptr<Module> load(const std::string& source) override {
-    const std::vector<std::string> flags = compiler_flags(width_);
     const std::filesystem::path compiler = canonical(find_compiler());
+    const std::vector<std::string> flags = compiler_flags(compiler.filename(), width_);
     const std::string identity =
         fmt::format("{} {} {} {}\n{}", compiler.string(), file_size(compiler),
                     last_write_time(compiler).time_since_epoch().count(), fmt::join(flags, " "), source);

@@ -1,0 +1,55 @@
+"""Fits models with a long CmdStan run and with Shoal, and prints their quantiles side by side.
+
+CMDSTAN=/path/to/cmdstan python -m bench.peers.posteriors [influenza | sir | soil_incubation ...]
+"""
+
+import csv
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from bench.hard import posteriordb
+from bench.hard.suite import fit
+from bench.hard.targets import Target
+from bench.hard.truth import from_draws
+from bench.peers.cmdstan import Program
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+OUR_NAMES = {"dispersion_size": "size"}
+
+
+def compare(name: str) -> None:
+    if name in posteriordb.MODELS:
+        model = posteriordb.MODELS[name]
+        data = Path(os.environ["SHOAL_REFERENCE_DIR"], "posteriordb", name, "data.csv").read_text()
+    else:
+        model, data = ((EXAMPLES / f"{name}.{end}").read_text() for end in ("shoal", "csv"))
+    rows = list(csv.DictReader(data.splitlines()))
+    columns = {
+        key: [int(row[key]) if row[key].isdigit() else float(row[key]) for row in rows] for key in rows[0]
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        program = Program(Path(__file__).with_name(f"{name}.stan").read_text(), Path(folder))
+        options = "sample num_samples=10000 num_chains=4 adapt delta=0.95 init=0.5 random seed=1"
+        draws = program.run(options, columns | {"T": len(rows)})
+    names = [column for column in draws.dtype.names or () if not column.endswith("__")]
+    truth = from_draws({OUR_NAMES.get(column, column): draws[column] for column in names})
+    outcomes = [fit(Target(model, data, truth), seed) for seed in range(1, 21)]
+    print(f"{name}: CmdStan diverged {draws['divergent__'].sum():.0f} times. Sd and quantiles:")
+    for variable, marginal in truth.marginals.items():
+        ours = [outcomes[0].summary[variable][column] for column in ("sd", "q5", "q50", "q95")]
+        print(
+            variable, "CmdStan", np.round([marginal.sd, *marginal.quantiles], 5), "Shoal", np.round(ours, 5)
+        )
+    passed = sum(outcome.record["converged"] for outcome in outcomes)
+    print(
+        f"{passed} of 20 seeds passed; largest difference in a quantile: {max(o.quantile_error() for o in outcomes):.2f} sd"
+    )
+
+
+if __name__ == "__main__":
+    for argument in sys.argv[1:] or ["influenza", "sir", "soil_incubation"]:
+        compare(argument)
