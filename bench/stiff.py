@@ -76,7 +76,7 @@ PROBLEMS = {
 
 
 def likelihood(problem: Problem) -> tuple[str, str, Array, Array]:
-    """A model and data, and the values and sds in them. Each state is seen 5% too high, with an sd of 10% of its peak."""
+    """A model, its data, and their values and sds: 5% above each state, and 10% of its peak."""
     solution = problem.radau()
     values, sds = 1.05 * solution, 0.1 * abs(solution).max(axis=0)
     observations = "".join(

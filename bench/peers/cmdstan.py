@@ -23,7 +23,9 @@ class Program:
         for path in self.folder.glob("output*.csv"):
             path.unlink()
         command = ["./program", *options.split(), "data", "file=data.json", "output", "sig_figs=16"]
-        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+        result = subprocess.run(command, cwd=self.folder, check=False, capture_output=True, text=True)
+        if result.returncode != 0:
+            raise RuntimeError(result.stderr[-2000:])
         files = [path.read_text().splitlines() for path in self.folder.glob("output*.csv")]
         return np.concatenate(
             [

@@ -45,9 +45,8 @@ def compare(name: str) -> None:
             variable, "CmdStan", np.round([marginal.sd, *marginal.quantiles], 5), "Shoal", np.round(ours, 5)
         )
     passed = sum(outcome.record["converged"] for outcome in outcomes)
-    print(
-        f"{passed} of 20 seeds passed; largest difference in a quantile: {max(o.quantile_error() for o in outcomes):.2f} sd"
-    )
+    worst = max(outcome.quantile_error() for outcome in outcomes)
+    print(f"{passed} of 20 seeds passed; largest difference in a quantile: {worst:.2f} sd")
 
 
 if __name__ == "__main__":

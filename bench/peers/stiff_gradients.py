@@ -21,13 +21,15 @@ SPREAD = 0.002  # Of the log parameters, in the prior and among the points.
 
 def stan_text(problem: Problem) -> str:
     slopes = re.sub(r"y(\d+)", r"y[\1]", ", ".join(problem.slopes))
-    n, names = len(problem.initial), list(problem.parameters)
-    return f"""functions {{ vector slope(real t, vector y, real {", real ".join(names)}) {{ return [{slopes}]'; }} }}
+    n, names = len(problem.initial), ", ".join(problem.parameters)
+    arguments = ", ".join(f"real {name}" for name in problem.parameters)
+    return f"""functions {{ vector slope(real t, vector y, {arguments}) {{ return [{slopes}]'; }} }}
 data {{ int T; array[T] real time; array[T] vector[{n}] values; vector[{n}] sds; real rtol; }}
-parameters {{ real {", ".join(names)}; }}
+parameters {{ real {names}; }}
 model {{
-  array[T] vector[{n}] y = ode_bdf_tol(slope, {problem.initial}', 0, time, rtol, rtol / 1000, 1000000, {", ".join(names)});
-  for (k in 1 : T) values[k] ~ normal(y[k], sds);
+  array[T] vector[{n}] y =
+    ode_bdf_tol(slope, {problem.initial}', 0, time, rtol, rtol / 1000, 1000000, {names});
+  for (n in 1 : T) values[n] ~ normal(y[n], sds);
 }}"""
 
 
