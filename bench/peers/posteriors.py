@@ -4,6 +4,7 @@ CMDSTAN=/path/to/cmdstan python -m bench.peers.posteriors [influenza | sir | soi
 """
 
 import csv
+import json
 import os
 import sys
 import tempfile
@@ -19,6 +20,11 @@ from bench.peers.cmdstan import Program
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 OUR_NAMES = {"dispersion_size": "size"}
+# Where CmdStan finds no start of its own.
+STARTS = {
+    "sir": {"beta": 1, "gamma": 0.3, "xi": 10, "delta": 0.3},
+    "influenza": {"I0": 1, "beta": 1, "gamma": 1},
+}
 
 
 def compare(name: str) -> None:
@@ -33,7 +39,8 @@ def compare(name: str) -> None:
     }
     with tempfile.TemporaryDirectory() as folder:
         program = Program(Path(__file__).with_name(f"{name}.stan").read_text(), Path(folder))
-        options = "sample num_samples=10000 num_chains=4 adapt delta=0.95 init=0.5 random seed=1"
+        Path(folder, "init.json").write_text(json.dumps(STARTS.get(name, {})))
+        options = "sample num_samples=10000 num_chains=4 adapt delta=0.95 init=init.json random seed=1"
         draws = program.run(options, columns | {"T": len(rows)})
     names = [column for column in draws.dtype.names or () if not column.endswith("__")]
     truth = from_draws({OUR_NAMES.get(column, column): draws[column] for column in names})

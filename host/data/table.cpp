@@ -74,7 +74,11 @@ std::string_view unescaped(std::string_view cell) {
   return cell.substr(cell.starts_with('\'') && cell.find_first_of(formula_starts, 1) == 1 ? 1 : 0);
 }
 
-bool is_comment(std::string_view line) { return line.starts_with('#') && !line.starts_with("#N/A"); }
+/// A spreadsheet's error values begin as comments do.
+bool is_comment(std::string_view line) {
+  constexpr std::array errors{"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"};
+  return line.starts_with('#') && std::ranges::none_of(errors, [&](const char* error) { return line.starts_with(error); });
+}
 bool holds_data(std::string_view line) { return !is_comment(line) && !trimmed(line).empty(); }
 
 bool could_mark_thousands(std::string_view number, std::size_t mark) {

@@ -46,7 +46,7 @@ Times read_times(const Model& model, const Table& table, std::size_t column) {
   const TimeAxis& axis = model.time;
   std::size_t first = 0;
   while (first < table.rows() && Table::is_missing(table.cell(first, column))) ++first;
-  if (first == table.rows()) return {std::vector<double>(table.rows(), NAN), axis.start, axis};
+  if (first == table.rows()) return {std::vector<double>(table.rows(), NAN), axis.kind == TimeAxis::date ? 0 : axis.start, axis};
 
   const std::string_view sample = table.cell(first, column);
   const bool has_dates = axis.kind == TimeAxis::date || parse_date(sample.substr(0, 10)) ||
