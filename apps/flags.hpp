@@ -38,6 +38,11 @@ inline void add_values(CLI::App& command, const char* flag, NamedValues& values,
       ->allow_extra_args(false);
 }
 
+inline void add_columns(CLI::App& command, const char* flag, std::vector<std::string>& columns,
+                        const char* meaning) {
+  command.add_option(flag, columns, meaning)->delimiter(',')->allow_extra_args(false)->type_name("COLUMNS");
+}
+
 inline void add_flags(CLI::App& command, RunOptions& options) {
   add_values(command, "--set", options.set, "Replace a constant or fix a parameter: name=value or @file.csv");
   command.add_option("--device", options.device, "auto, cpu, cuda or cuda:N")->capture_default_str();
@@ -65,15 +70,22 @@ inline void add_flags(CLI::App& command, SampleOptions& options) {
           ->capture_default_str();
   command.add_option("--draws", options.draws, "Draws for each chain")->excludes(ess);
   add_flags(command, static_cast<FitOptions&>(options));
-  add_unsupported(command, "--by");
+  if (command.get_name() == "calibrate") return;
+  add_columns(command, "--by", options.by, "Fit each value of these columns apart");
   add_unsupported(command, "--resume");
+}
+
+inline void add_flags(CLI::App& command, CalibrateOptions& options) {
+  command.add_option("--replicates", options.replicates, "Data sets to simulate and fit")
+      ->capture_default_str();
+  add_flags(command, static_cast<SampleOptions&>(options));
 }
 
 inline void add_flags(CLI::App& command, OptimizeOptions& options) {
   add_choice(command, "--objective", options.objective, "The posterior density, or the likelihood alone");
   command.add_option("--starts", options.starts, "Starting points (default: 64, and more while few agree)");
   add_flags(command, static_cast<FitOptions&>(options));
-  add_unsupported(command, "--by");
+  add_columns(command, "--by", options.by, "Fit each value of these columns apart");
 }
 
 inline void add_flags(CLI::App& command, VariationalOptions& options) {

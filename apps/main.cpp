@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "apps/flags.hpp"
 #include "apps/printing.hpp"
@@ -28,6 +29,8 @@ class Shell {
             "lynx_hare.shoal lynx_hare.csv", approximating_, variational);
     add_predict();
     add_compare();
+    add_fit("calibrate", "Check the sampler on data simulated from the prior",
+            "lynx_hare.shoal lynx_hare.csv", calibrating_, calibrate);
     CLI::App& summary = add("summary", "Print a saved run's results again", "lynx_hare.run",
                             [&] { show(read_run(source_)); });
     summary.add_option("RUN", source_, "The run's folder")->required();
@@ -35,8 +38,6 @@ class Shell {
   }
 
   int run(int count, char** words) {
-    if (count > 1 && words[1] == std::string_view("calibrate"))
-      throw InputError("not supported yet: shoal calibrate");
     std::vector<std::string> commands;
     for (const CLI::App* command : app_.get_subcommands({})) commands.push_back(command->get_name());
     if (count > 1 && words[1][0] != '-' && std::ranges::count(commands, words[1]) == 0)
@@ -146,7 +147,8 @@ class Shell {
     command.add_flag("--quiet", quiet_, "Show no progress");
     add_output(command, "./NAME.predict.run for NAME.run");
     add_flags(command, simulating_);
-    add_unsupported(command, "--new");
+    add_columns(command, "--new", simulating_.fresh,
+                "Draw these columns' parameters anew, as for new subjects");
   }
 
   void add_compare() {
@@ -173,6 +175,7 @@ class Shell {
   std::vector<std::filesystem::path> runs_;
   RunOptions checking_;
   SampleOptions sampling_;
+  CalibrateOptions calibrating_;
   OptimizeOptions optimizing_;
   VariationalOptions approximating_;
   SimulateOptions simulating_;
@@ -185,9 +188,17 @@ class Shell {
 }  // namespace shoal::app
 
 int main(int count, char** words) {
+  bool is_first_rank = true;
   try {
-    return shoal::app::Shell().run(count, words);
+    is_first_rank = shoal::join_ranks();
+    if (!is_first_rank && std::freopen("/dev/null", "w", stdout) == nullptr) return shoal::app::other_failure;
+    const int status = shoal::app::Shell().run(count, words);
+    std::fflush(stdout);
+    shoal::leave_ranks();
+    return is_first_rank ? status : 0;
   } catch (const std::exception& error) {
+    // If the first rank has the same error, its exit ends the job before this one repeats it.
+    if (!is_first_rank) std::this_thread::sleep_for(std::chrono::seconds(3));
     std::fflush(stdout);
     std::fprintf(stderr, "%s\n", error.what());
     return dynamic_cast<const shoal::InputError*>(&error) != nullptr ? shoal::app::bad_input

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <span>
+#include <utility>
 
 namespace shoal::app {
 namespace {
@@ -28,6 +30,29 @@ void print_table(const std::vector<Row>& rows) {
   }
 }
 
+/// A long table of results is cut short, since the folder has it all.
+template <class Result>
+void print_results(std::vector<Row> rows, const std::vector<Result>& results, const SeriesLabels& groups) {
+  constexpr std::size_t most = 60;
+  if (results.size() > most) rows.resize(1 + most * 2 / 3);
+  rows[0].insert(rows[0].begin(), groups.columns.begin(), groups.columns.end());
+  for (std::size_t k = 1; k < rows.size(); ++k)
+    if constexpr (requires { results[0].group; }) {
+      const Row& labels = groups.values[results[k - 1].group];
+      rows[k].insert(rows[k].begin(), labels.begin(), labels.end());
+    }
+  print_table(rows);
+  if (results.size() > most)
+    fmt::print("These are the first {} of the {} rows of summary.csv.\n", rows.size() - 1, results.size());
+}
+
+void print_tests(const std::vector<RankTest>& tests) {
+  std::vector<Row> rows{{"variable", "bias", "width", "p_value"}};
+  for (const RankTest& test : tests)
+    rows.push_back({test.variable, fixed(test.bias, 2), fixed(test.width, 2), figure(test.p_value, 2)});
+  print_results(rows, tests, {});
+}
+
 /// Enough digits to show the spread, however small it is beside the value.
 int digits_for(double value, double spread, double least = 4) {
   const double extra = std::ceil(std::log10(std::abs(value) / spread));
@@ -49,15 +74,15 @@ void print_summary(const Run& run) {
     row.resize(7);
     row.erase(row.begin() + 3);
   }
-  print_table(rows);
+  print_results(rows, run.summary, run.groups);
 }
 
-void print_estimates(const std::vector<PointEstimate>& estimates) {
+void print_estimates(const std::vector<PointEstimate>& estimates, const SeriesLabels& groups) {
   std::vector<Row> rows{{"variable", "estimate", "std_error"}};
   for (const PointEstimate& e : estimates)
     rows.push_back(
         {e.variable, figure(e.estimate, digits_for(e.estimate, e.std_error, 7)), figure(e.std_error)});
-  print_table(rows);
+  print_results(rows, estimates, groups);
 }
 
 /// A few evenly spread points of each band.
@@ -123,6 +148,9 @@ std::string count_of(std::int64_t count, std::string_view one, std::string_view 
 }
 
 std::string work_done(const Run& run) {
+  if (run.replicates > 0) return fmt::format("{} replicates by {}", run.replicates, run.method);
+  if (!run.groups.columns.empty())
+    return fmt::format("A fit for each {} by {}", fmt::join(run.groups.columns, " and "), run.method);
   if (run.command == Command::sample)
     return fmt::format("{} of {} by {}", count_of(run.chains, "chain", "chains"),
                        count_of(run.draws, "draw", "draws"), run.method);
@@ -140,8 +168,16 @@ std::string work_done(const Run& run) {
 
 void print(const Description& description) {
   fmt::print("Parameters: {}\n", description.parameters.size());
+  // An array's elements share a line.
+  std::map<std::pair<std::string, std::string>, int> counts;
+  const auto key = [](const Description::Parameter& parameter) {
+    return std::pair(parameter.name.substr(0, parameter.name.find('[')), parameter.prior);
+  };
+  for (const auto& parameter : description.parameters) ++counts[key(parameter)];
   for (const auto& parameter : description.parameters)
-    fmt::print("  {} ~ {}\n", parameter.name, parameter.prior);
+    if (const int count = std::exchange(counts[key(parameter)], 0); count > 0)
+      fmt::print("  {}{} ~ {}\n", parameter.name, count > 1 ? fmt::format(" and {} more", count - 1) : "",
+                 parameter.prior);
   fmt::print("States: {}\n",
              description.states.empty() ? "none" : fmt::to_string(fmt::join(description.states, ", ")));
   if (!description.reports.empty()) fmt::print("Reports: {}\n", fmt::join(description.reports, ", "));
@@ -176,7 +212,8 @@ void print(const Run& run) {
   };
   const bool is_ensemble = run.trajectories > 0;
   section(!run.summary.empty(), [&] { print_summary(run); });
-  section(!run.estimates.empty(), [&] { print_estimates(run.estimates); });
+  section(!run.estimates.empty(), [&] { print_estimates(run.estimates, run.groups); });
+  section(!run.rank_tests.empty(), [&] { print_tests(run.rank_tests); });
   section(run.modes.size() > 1, [&] { print_modes(run); });
   section(is_ensemble && !run.bands.empty(), [&] { print_bands(run.bands, run.series); });
   section(!run.predictions.empty(), [&] { print_predictions(run.predictions); });
@@ -199,7 +236,12 @@ void print(const Run& run) {
   }
   for (const std::string& note : run.notes) fmt::print("{}\n", note);
   if (!run.converged()) {
-    fmt::print("{}\n", is_ensemble ? "NOT RELIABLE:" : "NOT CONVERGED: do not use these results.");
+    fmt::print("{}\n", is_ensemble                   ? "NOT RELIABLE:"
+                       : run.replicates > 0          ? "NOT CALIBRATED:"
+                       : !run.groups.columns.empty() ? "NOT ALL CONVERGED:"
+                                                     : "NOT CONVERGED: do not use these results.");
+  } else if (run.replicates > 0) {
+    fmt::print("Calibrated: no test failed, at an overall false-alarm rate of 1%.\n");
   } else if (!is_ensemble) {
     fmt::print("Converged: all diagnostics passed.\n");
   }

@@ -45,10 +45,25 @@ struct Grid {
   Index chains = 0;
   Index segments = 1;
   Index problems = 1;
+  Index rank = 0;  ///< Of this process, among those that share the chains.
+  Index ranks = 1;
+
+  /// Chains are dealt out a warp at a time.
+  SHOAL_INLINE bool is_own(Index chain) const { return ranks == 1 || chain / 32 % ranks == rank; }
 };
 
 /// Why a density has no value. `stiff` only passes a solve from one method to another.
-enum Status { ok, too_many_steps, step_underflow, chatter, undefined_density, zero_density, stiff, skipped };
+enum Status {
+  ok,
+  too_many_steps,
+  step_underflow,
+  chatter,
+  no_steady_state,
+  undefined_density,
+  zero_density,
+  stiff,
+  skipped
+};
 
 /// The rows that describe a point, for a model of `dimension` parameters.
 struct PointLayout {
@@ -93,6 +108,7 @@ enum Share : Index { all_solves, until_stiff, only_stiff };
 struct SegmentData {
   Records rows;            ///< Model::columns numbers each.
   Records events;          ///< Model::event_columns numbers each.
+  Span<Index> places;      ///< For each segment, the coordinates that fill its own slots.
   Span<Scalar> constants;  ///< Model::constants numbers a segment.
 };
 
@@ -102,9 +118,15 @@ enum LimitRow { limit_horizon, limit_steps, limit_rows };
 /// The rows that one segment leaves in the workspace, to be summed over segments.
 enum PartialRow { partial_likelihood, partial_status, partial_steps, partial_gradient };
 
+/// A segment with slots of its own adds their log prior, and then its gradient, after the likelihood's.
+SHOAL_INLINE constexpr Index partial_rows(Index shared_slots, Index slots) {
+  return partial_gradient + slots + (slots > shared_slots ? 1 + slots : 0);
+}
+
 /// The model's kernels fill in every point whose status is `ok`, and leave the others as they are.
 struct EvaluateArguments {
   Grid grid;
+  PointLayout layout;
   Rows points;
   Rows workspace;
   Rows limits;  ///< If not empty, each chain's own LimitRows.

@@ -54,7 +54,7 @@ class Cells {
     const shoal::kernel::Grid grid = arguments.grid;                                              \
     const auto thread = static_cast<shoal::kernel::Index>(blockIdx.x) * blockDim.x + threadIdx.x; \
     const auto problem = thread / grid.chains / grid.segments;                                    \
-    if (problem < grid.problems)                                                                  \
+    if (problem < grid.problems && grid.is_own(thread % grid.chains))                             \
       function(arguments, {problem, thread / grid.chains % grid.segments,                         \
                            problem * grid.chains + thread % grid.chains});                        \
   }
@@ -63,6 +63,7 @@ class Cells {
   extern "C" __attribute__((visibility("default"))) void name(                                \
       const Arguments* arguments, shoal::kernel::Index problem, shoal::kernel::Index segment, \
       shoal::kernel::Index chain) {                                                           \
-    function(*arguments, {problem, segment, problem * arguments->grid.chains + chain});       \
+    if (arguments->grid.is_own(chain))                                                        \
+      function(*arguments, {problem, segment, problem * arguments->grid.chains + chain});     \
   }
 #endif

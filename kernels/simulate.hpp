@@ -107,6 +107,7 @@ SHOAL_INLINE void simulate_segment(const SimulateArguments& arguments, const Ite
 
   Model model;
   model.prepare(Cells(arguments.positions, item),
+                arguments.data.places.data() + segment * (Model::slots - Model::parameters),
                 arguments.data.constants.data() + segment * Model::constants);
   if constexpr (Model::states > 0) {
     const Limits limits{splat(1), splat(arguments.solver.step_budget), arguments.share == until_stiff};

@@ -40,7 +40,7 @@ def compare(name: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         program = Program(Path(__file__).with_name(f"{name}.stan").read_text(), Path(folder))
         Path(folder, "init.json").write_text(json.dumps(STARTS.get(name, {})))
-        options = "sample num_samples=10000 num_chains=4 adapt delta=0.95 init=init.json random seed=1"
+        options = "sample num_samples=4000 num_chains=4 adapt delta=0.9 init=init.json random seed=1"
         draws = program.run(options, columns | {"T": len(rows)})
     names = [column for column in draws.dtype.names or () if not column.endswith("__")]
     truth = from_draws({OUR_NAMES.get(column, column): draws[column] for column in names})

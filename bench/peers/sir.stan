@@ -15,7 +15,7 @@ parameters {
   real<lower=0> beta, gamma, xi, delta;
 }
 model {
-  array[T] vector[3] y = ode_rk45_tol(cholera, [1e4, 0, 1e4]', 0, time, 1e-9, 1e-9, 20000, beta, gamma, xi, delta);
+  array[T] vector[3] y = ode_rk45_tol(cholera, [1e4, 0, 1e4]', 0, time, 1e-7, 1e-7, 20000, beta, gamma, xi, delta);
   [beta / 2.5, gamma, xi / 25, delta] ~ cauchy(0, 1);
   for (n in 1 : T) {
     stoi_hat[n] ~ poisson((n == 1 ? 1e4 : y[n - 1, 1]) - y[n, 1]);

@@ -4,6 +4,8 @@
 
 #include "host/api/setup.hpp"
 #include "host/backend/devices.hpp"
+#include "host/data/array_file.hpp"
+#include "host/data/groups.hpp"
 #include "host/inference/failures.hpp"
 #include "host/inference/solver_check.hpp"
 #include "host/model/symplectic.hpp"
@@ -25,19 +27,19 @@ Points converged(Target& target, Points point) {
   return point;
 }
 
-Description::Evaluation evaluate(const Model& model, const Schedule& schedule, const Options& options) {
+Description::Evaluation evaluate(const Model& model, const Schedule& schedule, const Options& options,
+                                 const NamedValues& values) {
   const ChosenDevice device = choose_device(options.device, options.threads, {});
   Target target(*device.backend, model, {&schedule, 1}, Coordinates::natural, options.solver);
   target.solver = solver_settings(options);
   check_step_count(target.solver, schedule);
   const std::vector<std::string> names = model.parameter_names();
   const Matrix position =
-      Matrix::NullaryExpr(1, target.dimension(), [&](Index, Index i) { return options.set.at(names[i]); });
+      Matrix::NullaryExpr(1, target.dimension(), [&](Index, Index i) { return values.at(names[i]); });
   target.notice_stiffness(position, Vector::Constant(1, HUGE_VAL), 0);
   Points point = target.evaluate(position);
   if (!options.rtol) point = converged(target, point);
-  const bool is_solved = point.status(0) != kernel::too_many_steps &&
-                         point.status(0) != kernel::step_underflow && point.status(0) != kernel::chatter;
+  const bool is_solved = point.is_valid(0) || point.status(0) >= kernel::undefined_density;
   Description::Evaluation result{is_solved ? point.log_likelihoods()[0] : NAN, point.log_priors()[0]};
   for (Index i = 0; i < target.dimension(); ++i)
     result.gradient.emplace_back(names[i], is_solved ? point.likelihood_gradients()(0, i) : NAN);
@@ -52,18 +54,22 @@ Description::Evaluation evaluate(const Model& model, const Schedule& schedule, c
 
 Description check(const Input& model_text, const std::optional<Input>& data, const Options& options) {
   solver_settings(options);
+  Model model = build_model({model_text.name, model_text.text}, {}, read_array);
   NamedValues constants = options.set;
-  Model model = build_model({model_text.name, model_text.text});
+  NamedValues values;
+  for (const auto& [name, value] : options.set) {
+    const std::string array = name.substr(0, name.find('['));
+    const std::string& whole = name;
+    if (std::ranges::any_of(model.slots, [&](const Parameter& slot) {
+          return slot.name.text == whole || slot.element.array == array;
+        }))
+      values.insert(constants.extract(name));
+  }
+  if (!constants.empty()) model = build_model(model.source, constants, read_array);
   Description description;
-  for (const std::string& name : model.parameter_names())
-    if (constants.erase(name) == 0) description.unset.push_back(name);
-  if (!constants.empty()) model = build_model(model.source, constants);
 
   if (is_symplectic(options.solver)) require_separable(model, options.solver);
 
-  for (const Parameter& parameter : model.parameters)
-    description.parameters.push_back(
-        {parameter.name.text, std::string(model.source.at(parameter.prior_place))});
   for (const State& state : model.states)
     if (!state.name.empty()) description.states.push_back(state.name);
   for (const Report& report : model.reports) description.reports.push_back(report.name);
@@ -71,6 +77,7 @@ Description check(const Input& model_text, const std::optional<Input>& data, con
   if (data) {
     const Table table(data->name, data->text, wanted_columns(model));
     schedule = make_schedule(model, table);
+    expand_groups(model, schedule);
     description.rows = table.rows();
     description.series = schedule.labels.values.size();
     description.doses = schedule.doses;
@@ -80,10 +87,23 @@ Description check(const Input& model_text, const std::optional<Input>& data, con
                                         std::string(model.source.at(model.observations[k].place)),
                                         schedule.scored[k].count, schedule.scored[k].missing});
   description.notes = schedule.notes;
+  const bool is_expanded = data || model.groupings.empty();
+  // The mirror image of a correlation may be given for it.
+  for (const Report& report : model.reports) {
+    const std::vector<std::string>& labels = report.element.labels;
+    if (auto value = values.extract(report.name); value && labels[0] != labels[1])
+      values.emplace(Element{report.element.array, {}, {}, {labels[1], labels[0]}}.name(), value.mapped());
+  }
+  if (is_expanded) values = by_parameter(model, values, "--set");
+  for (const Parameter& parameter : is_expanded ? model.parameters : model.slots) {
+    description.parameters.push_back(
+        {parameter.name.text, std::string(model.source.at(parameter.prior_place))});
+    if (!values.contains(parameter.name.text)) description.unset.push_back(parameter.name.text);
+  }
   if (model.uses_time() && (data || model.time.kind != TimeAxis::first))
     description.start_time = schedule.start;
-  if (description.unset.empty() && (data || model.observations.empty()))
-    description.evaluation = evaluate(model, schedule, options);
+  if (description.unset.empty() && is_expanded && (data || model.observations.empty()))
+    description.evaluation = evaluate(model, schedule, options, values);
   return description;
 }
 

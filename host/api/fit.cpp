@@ -1,7 +1,10 @@
 // `sample`, `variational` and `optimize`: from a model's text and a table to a run's folder.
-#include <fmt/format.h>
+#include "host/api/fit.hpp"
 
-#include "host/api/setup.hpp"
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "host/api/batch.hpp"
 #include "host/diagnostics/psis.hpp"
 #include "host/inference/curves.hpp"
 #include "host/inference/optimizer.hpp"
@@ -15,130 +18,166 @@ namespace {
 
 constexpr Index cpu_chains = 256;
 constexpr Index gpu_chains = 32768;
-constexpr double most_saved_values = 2e8;
 constexpr double gradients_in_a_chain = 200;
+/// Bytes that the default number of chains, and the draws that a run adds of its own accord, keep within.
+constexpr double memory_budget = 3e9;
 
-void check_options(const SampleOptions& options, const Model& model) {
-  if (options.chains)
-    require_option(*options.chains >= 1 && *options.chains <= 1 << 20, "--chains", *options.chains,
-                   "from 1 to 1048576");
-  if (options.draws) require_option(*options.draws >= 1, "--draws", *options.draws, "positive");
-  require_option(options.ess >= 1, "--ess", options.ess, "positive");
-  const double draws = options.draws
-                           ? *options.draws * static_cast<double>(options.chains.value_or(cpu_chains))
-                           : 2 * options.ess;
-  const double most =
-      std::floor(most_saved_values / static_cast<double>(model.parameters.size() + kernel::draw_position));
-  require_option(draws <= most, "the number of draws asked for", draws,
-                 fmt::format("at most {} for this model, to fit in memory", most));
+/// With the copies that the host makes.
+double bytes_in_a_draw(const Model& model) {
+  return 8 * 3.5 * static_cast<double>(model.variables().size() + kernel::draw_position);
 }
 
-/// A GPU gets as many work items as it runs in about the time of one.
-Index default_chains(const Backend& backend, Index segments) {
-  return backend.name() == "cpu" ? cpu_chains : std::max(cpu_chains, round_up(gpu_chains / segments, 64));
+double bytes_in_a_chain(const Work& work, Method method) {
+  const Index partials =
+      kernel::partial_rows(static_cast<Index>(work.model.shared_slots), std::ssize(work.model.slots));
+  return 8 * static_cast<double>((method == Method::nuts ? 70 : 40) * std::ssize(work.model.parameters) +
+                                 3 * partials * std::ssize(work.schedule.segments));
 }
 
-/// The two modules of a model that every fit needs: one for its density, and one for its bands.
-struct Fit {
-  Fit(Work& of, double chains, Coordinates coordinates)
-      : work(of),
-        backend(work.open_device(chains, chains * gradients_in_a_chain, work.model.parameters.size())),
-        target(backend, work.model, {&work.schedule, 1}, coordinates, work.options.solver),
-        simulator(backend, work.model, work.schedule, work.options.solver) {
-    target.solver = work.solver;
-    target.on_stiffness = [this] { simulator.expect_stiffness(); };
-  }
+double checked_chains(const Work& work, const SampleOptions& options) {
+  const double chains = options.chains.value_or(cpu_chains);
+  const double draws = options.draws ? *options.draws * chains : 2 * std::max(options.ess, 16 * chains);
+  const double bytes = draws * bytes_in_a_draw(work.model) +
+                       std::max<double>(chains, cpu_chains) * bytes_in_a_chain(work, options.method);
+  const double memory =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  if (bytes > memory)
+    throw InputError(
+        fmt::format("this run needs about {:.3g} GB, and the machine has {:.3g} GB; to fit in memory, ask "
+                    "for fewer --chains, --draws or --ess",
+                    bytes / 1e9, memory / 1e9));
+  return options.chains ? chains : std::max(chains, options.ess / 16);
+}
 
-  void await(std::initializer_list<const Module*> others = {}) {
-    work.await(others, {&target.kernels(), &simulator.kernels()});
-  }
+/// A GPU gets as many work items as it runs in about the time of one, if they fit.
+Index default_chains(const Work& work, const Backend& backend, Method method) {
+  if (backend.name() == "cpu") return cpu_chains;
+  const auto affordable =
+      static_cast<Index>(memory_budget / (bytes_in_a_chain(work, method) + 64 * bytes_in_a_draw(work.model)));
+  return std::max(cpu_chains,
+                  std::min(gpu_chains / std::ssize(work.schedule.segments), affordable) / 64 * 64);
+}
 
-  /// Records what the search spent, and gives the simulator the tolerances that it ended with.
-  void conclude(const Cost& sampling = {}) {
-    work.details.sampling = sampling;
-    work.details.is_stiff = target.is_stiff();
-    work.details.warmup = {target.gradient_count - sampling.gradients, target.value_count - sampling.values,
-                           fitting.seconds() - work.details.compile_seconds - sampling.seconds};
-    work.details.solver = simulator.solver = target.solver;
-    simulator.solver.step_budget = largest_step_budget;
-  }
-
-  Run save(const Draws& draws) {
-    work.run.summary = draws.summary;
-    const Matrix log_likelihood = work.add_bands(simulator, draws);
-    if (log_likelihood.size() > 0 && work.run.command == Command::sample)
-      work.run.loo = leave_one_out(log_likelihood);
-    return work.save([&](const std::filesystem::path& fresh) {
-      if (work.options.csv) write_draws_csv(fresh / "draws.csv", draws);
-      write_draws_file(fresh / "draws.nc", work.model, work.schedule, draws, log_likelihood);
-    });
-  }
-
-  Work& work;
-  Backend& backend;
-  Stopwatch fitting;
-  Target target;
-  Simulator simulator;
-};
+template <class Options>
+Run fit_whole(Command command, const Input& model, const Input& data, const std::filesystem::path& folder,
+              const Options& options) {
+  Work work(command, model, folder, options);
+  work.bind(work.read_table(data), options.init);
+  return Fit(work, options).save();
+}
 
 }  // namespace
 
-Run sample(const Input& model, const Input& data, const std::filesystem::path& folder,
-           const SampleOptions& options) {
-  Work work(Command::sample, model, folder, options);
-  check_options(options, work.model);
-  work.read_observations(data, options.init);
-  Fit fit(work, options.chains ? *options.chains : std::max<double>(cpu_chains, options.ess / 16),
-          Coordinates::unconstrained);
-  const SamplerKernels kernels(fit.backend, options.method);
-  fit.await({kernels.module.get()});
+Fit::Fit(Work& of, double chains, Coordinates coordinates)
+    : work(of),
+      backend(work.open_device(chains, chains * gradients_in_a_chain, work.model.slots.size())),
+      target(backend, work.model, {&work.schedule, 1}, coordinates, work.options.solver),
+      simulator_(backend, work.model, work.schedule, work.options.solver) {
+  target.solver = work.solver;
+  target.on_stiffness = [this] { simulator_.expect_stiffness(); };
+}
 
-  const Posterior posterior = sample_posterior(
-      fit.target, kernels,
-      {work.run.seed, options.chains.value_or(default_chains(fit.backend, fit.target.kernels().segments())),
-       options.ess, options.draws, options.init, work.options.progress});
-  fit.conclude(posterior.sampling);
+Fit::Fit(Work& of, const SampleOptions& options)
+    : Fit(of, checked_chains(of, options), Coordinates::unconstrained) {
+  const SamplerKernels kernels(backend, options.method);
+  await({kernels.module.get()});
+  posterior = sample_posterior(
+      target, kernels,
+      {work.run.seed, options.chains.value_or(default_chains(work, backend, options.method)), options.ess,
+       options.draws, work.details.init, work.options.progress, memory_budget / bytes_in_a_draw(work.model)});
+  conclude();
   Run& run = work.run;
   run.method = name_of(options.method);
   run.problems = posterior.problems;
   run.notes = posterior.notes;
   run.modes = posterior.modes;
   run.log_evidence = posterior.log_evidence;
-  run.chains = posterior.shape.chains;
-  run.draws = posterior.shape.draws;
   work.details.ess = options.draws ? NAN : options.ess;
   work.details.posterior = &posterior;
-  return fit.save(posterior);
+}
+
+Fit::Fit(Work& of, const VariationalOptions& options) : Fit(of, 64, Coordinates::unconstrained) {
+  await();
+  work.run.method = name_of(options.family);
+  VariationalOptions expanded = options;
+  expanded.init = work.details.init;
+  static_cast<Draws&>(posterior) = approximate_posterior(target, expanded, work.run);
+  conclude();
+}
+
+Fit::Fit(Work& of, const OptimizeOptions& options)
+    : Fit(of, std::min(options.starts.value_or(64), 1024), Coordinates::without_jacobian) {
+  refuse_degenerate_optimum(work.model, options.objective);
+  await();
+  work.run.method = name_of(options.objective);
+  OptimizeOptions expanded = options;
+  expanded.init = work.details.init;
+  optimum_ = find_optimum(target, expanded, work.run);
+  conclude();
+}
+
+void Fit::await(std::initializer_list<const Module*> others) {
+  work.await(others, {&target.kernels(), &simulator_.kernels()});
+}
+
+/// Records what the search spent, and gives the simulator the tolerances that it ended with.
+void Fit::conclude() {
+  const Cost& sampling = work.details.sampling = posterior.sampling;
+  work.details.is_stiff = target.is_stiff();
+  work.details.warmup = {target.gradient_count - sampling.gradients, target.value_count - sampling.values,
+                         fitting_.seconds() - work.details.compile_seconds - sampling.seconds};
+  work.details.solver = simulator_.solver = target.solver;
+  simulator_.solver.step_budget = largest_step_budget;
+  work.run.summary = posterior.summary;
+  work.run.chains = posterior.shape.chains;
+  work.run.draws = posterior.shape.draws;
+}
+
+Matrix Fit::add_bands() {
+  if (optimum_.size() == 0) return work.add_bands(simulator_, posterior);
+  work.run.bands =
+      curves_of(simulator_, run_ensemble(simulator_, {.origin = {0, optimum_}, .has_noise = false}));
+  return {};
+}
+
+Run Fit::save() {
+  const Matrix log_likelihood = add_bands();
+  if (log_likelihood.size() > 0 && work.run.command == Command::sample)
+    work.run.loo = leave_one_out(log_likelihood);
+  return work.save([&](const std::filesystem::path& fresh) {
+    if (optimum_.size() > 0) return;
+    if (work.options.csv) write_draws_csv(fresh / "draws.csv", posterior);
+    std::vector<Element> elements;
+    for (const Report& variable : work.model.variables()) elements.push_back(variable.element);
+    write_draws_file(fresh / "draws.nc", posterior, elements, {&work.model, &work.schedule, &log_likelihood});
+  });
+}
+
+void check_options(const SampleOptions& options) {
+  if (options.chains)
+    require_option(*options.chains >= 1 && *options.chains <= 1 << 20, "--chains", *options.chains,
+                   "from 1 to 1048576");
+  if (options.draws) require_option(*options.draws >= 1, "--draws", *options.draws, "positive");
+  require_option(options.ess >= 1, "--ess", options.ess, "positive");
+}
+
+Run sample(const Input& model, const Input& data, const std::filesystem::path& folder,
+           const SampleOptions& options) {
+  check_options(options);
+  return options.by.empty() ? fit_whole(Command::sample, model, data, folder, options)
+                            : fit_groups(Command::sample, model, data, folder, options);
 }
 
 Run variational(const Input& model, const Input& data, const std::filesystem::path& folder,
                 const VariationalOptions& options) {
-  Work work(Command::variational, model, folder, options);
-  work.read_observations(data, options.init);
-  Fit fit(work, 64, Coordinates::unconstrained);
-  fit.await();
-  work.run.method = name_of(options.family);
-  const Draws draws = approximate_posterior(fit.target, options, work.run);
-  fit.conclude();
-  work.run.chains = draws.shape.chains;
-  work.run.draws = draws.shape.draws;
-  return fit.save(draws);
+  return fit_whole(Command::variational, model, data, folder, options);
 }
 
 Run optimize(const Input& model, const Input& data, const std::filesystem::path& folder,
              const OptimizeOptions& options) {
-  Work work(Command::optimize, model, folder, options);
   if (options.starts) require_option(*options.starts >= 1, "--starts", *options.starts, "positive");
-  work.read_observations(data, options.init);
-  refuse_degenerate_optimum(work.model, options.objective);
-  Fit fit(work, std::min(options.starts.value_or(64), 1024), Coordinates::without_jacobian);
-  fit.await();
-  work.run.method = name_of(options.objective);
-  const Matrix best = find_optimum(fit.target, options, work.run);
-  fit.conclude();
-  work.run.bands =
-      curves_of(fit.simulator, run_ensemble(fit.simulator, {.origin = {0, best}, .has_noise = false}));
-  return work.save([](const std::filesystem::path&) {});
+  return options.by.empty() ? fit_whole(Command::optimize, model, data, folder, options)
+                            : fit_groups(Command::optimize, model, data, folder, options);
 }
 
 }  // namespace shoal

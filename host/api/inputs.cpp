@@ -88,6 +88,13 @@ std::vector<double> read_grid(std::string_view text) {
   return times;
 }
 
+bool join_ranks() {
+  join_team();
+  return team().rank == 0;
+}
+
+void leave_ranks() { team().leave(); }
+
 std::vector<Device> devices() {
   std::vector<Device> list{{"cpu", make_cpu_backend()->description()}};
   try {

@@ -22,6 +22,9 @@ std::vector<Comparison> compare(const std::vector<std::filesystem::path>& folder
       throw InputError(
           fmt::format("{} is a run of 'shoal {}'; only runs of 'shoal sample' have an evidence to compare",
                       folder.string(), name_of(saved.run.command)));
+    if (!saved.run.groups.columns.empty())
+      throw InputError(
+          fmt::format("{} was fitted with --by; its groups.csv has each group's evidence", folder.string()));
     if (saved.observed != observed)
       throw InputError(
           fmt::format("{} and {} observed different values, so their densities cannot be compared; y and "
@@ -43,6 +46,7 @@ void save_comparison(const std::vector<Comparison>& comparison, const std::files
       throw InputError(
           fmt::format("{} is one of the runs compared; choose another folder with -o", folder.string()));
   check_destination(folder);
+  if (team().rank > 0) return;
   write_run_folder(folder, [&](const std::filesystem::path& fresh) {
     write_comparison(fresh / "compare.csv", comparison);
     write_comparison_record(fresh);

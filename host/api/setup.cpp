@@ -5,6 +5,8 @@
 #include <random>
 
 #include "host/backend/cpu/cpu_backend.hpp"
+#include "host/data/array_file.hpp"
+#include "host/data/groups.hpp"
 #include "host/inference/curves.hpp"
 #include "host/model/symplectic.hpp"
 #include "host/output/run_folder.hpp"
@@ -23,6 +25,33 @@ constexpr Index fewest_loo_draws = 400;
 double inner_operations(const std::vector<Expr>& roots) {
   return static_cast<double>(std::ranges::count_if(
       reachable(roots), [](Expr x) { return x.depends(graph::on_state | graph::on_column); }));
+}
+
+/// Seeds stay below 2^31, so that R and spreadsheets read them back exactly.
+std::uint64_t random_seed() {
+  kernel::Word seed = team().rank == 0 ? std::random_device()() >> 1U : 0;
+  team().merge({&seed, 1});
+  return seed;
+}
+
+RunOptions for_part(RunOptions options, std::uint64_t seed) {
+  options.seed = seed;
+  options.progress = {};
+  return options;
+}
+
+/// A group's parameters lie side by side, but are listed array by array, after the shared ones and their
+/// reports.
+template <class Row>
+void sort_by_array(const Model& model, std::vector<Row>& rows) {
+  std::map<std::string, std::size_t> arrays;
+  std::map<std::string, std::size_t> places;
+  for (const Report& variable : model.variables())
+    places[variable.name] = variable.element.grouping
+                                ? arrays.try_emplace(variable.element.array, arrays.size() + 1).first->second
+                                : 0;
+  if (!arrays.empty())
+    std::ranges::stable_sort(rows, {}, [&](const Row& row) { return places[row.variable]; });
 }
 
 RunOptions with_progress(RunOptions options) {
@@ -60,53 +89,93 @@ void check_step_count(const kernel::SolverSettings& solver, const Schedule& sche
                  fmt::format("at least {:g} for this time span", least));
 }
 
+void require_proper_priors(const Model& model) {
+  for (const Parameter& parameter : model.parameters)
+    if (parameter.is_improper())
+      model.source.fail(
+          parameter.prior_place,
+          fmt::format(
+              "'{0}' cannot be drawn from flat(); give it a proper prior, or fix it with --set {0}=...",
+              parameter.name.text));
+}
+
+NamedValues by_parameter(const Model& model, const NamedValues& values, std::string_view flag) {
+  NamedValues found;
+  NamedValues unused = values;
+  for (const Parameter& parameter : model.parameters) {
+    if (const auto value = value_for(values, parameter.name.text, parameter.element))
+      found[parameter.name.text] = *value;
+    unused.erase(parameter.name.text);
+    unused.erase(parameter.element.array);
+  }
+  for (const auto& [name, value] : unused)
+    throw InputError(fmt::format("{}: {} has no free parameter '{}'{}", flag, model.source.name, name,
+                                 suggestion(name, model.parameter_names())));
+  return found;
+}
+
 Work::Work(Command command, const Input& model_text, std::filesystem::path folder, RunOptions given)
     : options(with_progress(std::move(given))),
       solver(solver_settings(options)),
-      model(build_model({model_text.name, model_text.text}, options.set)),
-      // Seeds stay below 2^31, so that R and spreadsheets read them back exactly.
-      run{.command = command, .seed = options.seed.value_or(std::random_device()() >> 1U)},
+      model(build_model({model_text.name, model_text.text}, options.set, read_array)),
+
+      run{.command = command, .seed = options.seed ? *options.seed : random_seed()},
       details{.options = options, .model = model_text.name, .solver = solver},
       folder_(std::move(folder)),
       thread_limit_(tbb::global_control::max_allowed_parallelism,
                     options.threads > 0 ? options.threads : cpu_cores()) {}
 
-void Work::read_observations(const Input& table, const NamedValues& init) {
-  const std::vector<std::string> names = model.parameter_names();
-  if (names.empty())
+Work::Work(const Work& whole, Backend& device)
+    : Work(whole.run.command, {whole.model.source.name, whole.model.source.text}, {},
+           for_part(whole.options, whole.run.seed)) {
+  lent_ = &device;
+}
+
+Table Work::read_table(const Input& text, const std::vector<std::string>& others) {
+  data = text;
+  std::vector<std::string> wanted = wanted_columns(model);
+  wanted.insert(wanted.end(), others.begin(), others.end());
+  return {text.name, text.text, wanted};
+}
+
+void Work::bind_rows(const Table* table, Use use, const std::vector<double>& grid) {
+  schedule = make_schedule(model, table, use, grid);
+  expand_groups(model, schedule, options.set);
+}
+
+void Work::bind(const Table& table, const NamedValues& init) {
+  if (model.slots.empty())
     throw InputError(
         fmt::format("{}: there is no parameter to {}; give one a prior, as in 'k ~ normal(0, 1)'",
                     model.source.name, run.command == Command::sample ? "sample" : "estimate"));
-  for (const auto& [name, value] : init)
-    if (std::ranges::count(names, name) == 0)
-      throw InputError(fmt::format("--init: {} has no free parameter '{}'{}", model.source.name, name,
-                                   suggestion(name, names)));
   if (model.observations.empty())
     throw InputError(
         fmt::format("{}: the model observes nothing; add a line such as 'observe y ~ normal(x, sigma)'",
                     model.source.name));
-  data = table;
-  details.init = init;
-  schedule = make_schedule(model, Table(table.name, table.text, wanted_columns(model)));
+  bind_rows(&table, Use::fit);
+  details.init = by_parameter(model, init, "--init");
   if (schedule.observations() == 0)
-    throw InputError(fmt::format("{}: there is no observation to fit", table.name));
+    throw InputError(fmt::format("{}: there is no observation to fit", table.name()));
   details.observed = observed_fingerprint(model, schedule);
 }
 
 Backend& Work::open_device(double at_once, double solves, std::size_t tangents) {
   check_step_count(solver, schedule);
+  if (lent_ != nullptr) return *lent_;
   check_destination(folder_);
   constexpr double stages_in_a_solve = 600;
   const double per_stage =
       static_cast<double>(tangents + 1) *
       (inner_operations(model.equation_expressions()) + 4 * static_cast<double>(model.states.size()));
   const double per_row = 20 + 2 * inner_operations(model.row_expressions());
-  const Job job{at_once * static_cast<double>(segment_count(model, schedule)),
+  const Job job{at_once * static_cast<double>(schedule.segments.size()),
                 solves * (stages_in_a_solve * per_stage * static_cast<double>(schedule.segments.size()) +
                           static_cast<double>(schedule.rows()) * per_row)};
   device_ = choose_device(options.device, options.threads, job);
+  if (team().size > 1) device_.backend->team = &team();
   run.device = device_.backend->name();
   run.device_note = device_.backend->description() + (device_.reason.empty() ? "" : "; " + device_.reason);
+  if (team().size > 1) run.device_note += fmt::format("; on each of {} ranks", team().size);
   options.progress("compiling", 0);
   compiling_ = {};
   return *device_.backend;
@@ -140,19 +209,28 @@ Matrix Work::add_bands(Simulator& simulator, const Draws& draws) {
 }
 
 Run Work::save(const std::function<void(const std::filesystem::path&)>& fill) {
+  if (team().rank > 0) return std::move(run);
   options.progress("saving", 0);
+  sort_by_array(model, run.summary);
+  sort_by_array(model, run.estimates);
   run.series = schedule.labels;
   if (details.is_stiff)
     run.notes.emplace_back("The equations were stiff at some parameters, and Rodas5P solved them there.");
   run.notes.insert(run.notes.end(), schedule.notes.begin(), schedule.notes.end());
   for (const auto& [name, value] : options.set)
-    run.notes.push_back(fmt::format("{} was set to {}.", name, value));
+    if (options.set.size() <= 20) run.notes.push_back(fmt::format("{} was set to {}.", name, value));
   details.data = data ? data->name : "";
   write_run_folder(folder_, [&](const std::filesystem::path& fresh) {
     write_file(fresh / "model.shoal", model.source.text);
     if (data) write_file(fresh / "data.csv", data->text);
     write_tables(fresh, run);
     fill(fresh);
+    for (const auto& [name, text] : model.files) {
+      if (exists(fresh / name) && read_file(fresh / name) != text)
+        throw InputError(
+            fmt::format("the model reads '{}', which is the name of a file of its run; rename it", name));
+      write_file(fresh / name, text);
+    }
     run.seconds = total_.seconds();
     write_run_record(fresh, run, details);
   });

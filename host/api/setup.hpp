@@ -17,6 +17,13 @@ namespace shoal {
 /// Throws InputError, which gives the option, its value and the rule, unless `holds`.
 void require_option(bool holds, std::string_view name, double value, std::string_view rule);
 
+void check_options(const SampleOptions& options);
+void require_proper_priors(const Model& model);
+
+/// `values`, with each name of an array replaced by its parameters'. `flag` is for the error if one names
+/// nothing.
+NamedValues by_parameter(const Model& model, const NamedValues& values, std::string_view flag);
+
 kernel::SolverSettings solver_settings(const Options& options);
 
 /// Throws InputError if a fixed step would take too long to cover the schedule.
@@ -25,10 +32,16 @@ void check_step_count(const kernel::SolverSettings& solver, const Schedule& sche
 /// A command that writes a run's folder, from its inputs to its saving.
 class Work {
  public:
-  Work(Command command, const Input& model_text, std::filesystem::path folder, RunOptions options);
+  Work(Command command, const Input& model_text, std::filesystem::path folder, RunOptions given);
 
-  /// Checks that there is something to fit, and reads it.
-  void read_observations(const Input& data, const NamedValues& init);
+  /// A part of `whole`, which runs on `device` and is not saved.
+  Work(const Work& whole, Backend& device);
+
+  /// Keeps the text for the folder. The model's columns, and any `others`, show where the header is.
+  Table read_table(const Input& text, const std::vector<std::string>& others = {});
+  void bind_rows(const Table* table, Use use, const std::vector<double>& grid = {});
+  /// Binds the rows to fit, and checks that there is something to.
+  void bind(const Table& table, const NamedValues& init);
 
   /// Picks a device for `solves` solves, `at_once` at a time, each with `tangents` tangents.
   Backend& open_device(double at_once, double solves, std::size_t tangents);
@@ -57,6 +70,7 @@ class Work {
   std::filesystem::path folder_;
   tbb::global_control thread_limit_;
   ChosenDevice device_;
+  Backend* lent_ = nullptr;
 };
 
 }  // namespace shoal

@@ -7,6 +7,7 @@
 #include "host/output/draws_file.hpp"
 #include "host/output/saved_run.hpp"
 #include "host/output/simulated_data.hpp"
+#include "host/support/text.hpp"
 #include "shoal/shoal.hpp"
 
 namespace shoal {
@@ -26,10 +27,9 @@ std::optional<Table> read_rows(Work& work, const std::optional<Input>& data, Use
     require_option(*options.trajectories >= 1 && *options.trajectories <= 1'000'000'000, "--trajectories",
                    static_cast<double>(*options.trajectories), "from 1 to a billion");
   if (!std::ranges::is_sorted(options.times)) throw InputError("the times must be in increasing order");
-  work.data = data;
   std::optional<Table> table;
-  if (data) table.emplace(data->name, data->text, wanted_columns(work.model));
-  work.schedule = make_schedule(work.model, table ? &*table : nullptr, use, options.times);
+  if (data) table = work.read_table(*data);
+  work.bind_rows(table ? &*table : nullptr, use, options.times);
   return table;
 }
 
@@ -80,20 +80,35 @@ Ensemble follow(Work& work, Simulator& simulator, const EnsembleOptions& options
   return ensemble;
 }
 
-/// The first trajectory that was solved to its end.
-std::optional<SimulatedData> draw_data_set(Work& work, Simulator& simulator, const Origin& origin,
-                                           const Table* table) {
-  const Simulator::Sample sample = simulator.sample(origin, std::min<Index>(work.run.trajectories, 32));
-  for (Index k = 0; k < sample.outputs.rows(); ++k) {
-    const Vector outputs = sample.outputs.row(k);
-    const Matrix by_row = outputs.reshaped(
-        outputs.size() / std::max<Index>(1, std::ssize(work.schedule.elapsed)), work.schedule.rows());
-    if (by_row.topRows(std::ssize(work.model.states)).allFinite())
-      return simulated_data(work.model, work.schedule, table, sample.variables.row(k), work.options.set,
-                            by_row.bottomRows(std::ssize(work.model.observations)));
+/// The fit's draws of each parameter, or NaN for one that is to be drawn anew.
+Matrix fitted_draws(const Model& model, const std::filesystem::path& fit,
+                    const std::vector<std::string>& fresh) {
+  const auto is_picked_by = [&](int grouping, const std::string& column) {
+    return std::ranges::count(model.groupings[grouping], folded(column),
+                              [](const syntax::Name& name) { return folded(name.text); }) > 0;
+  };
+  for (const std::string& column : fresh)
+    if (std::ranges::none_of(all_rows(model.groupings.size()), [&](std::size_t grouping) {
+          return is_picked_by(static_cast<int>(grouping), column);
+        }))
+      throw InputError(fmt::format("--new: the model has no parameter for each value of '{}'", column));
+  Matrix draws = read_draws_file(fit / "draws.nc", model.parameter_names());
+  for (Index i = 0; i < draws.cols(); ++i) {
+    const Parameter& parameter = model.parameters[i];
+    const std::optional<int> grouping = parameter.element.grouping;
+    if (grouping && std::ranges::any_of(fresh, [&](const std::string& column) {
+          return is_picked_by(grouping.value_or(0), column);
+        })) {
+      if (parameter.is_improper()) model.source.fail(parameter.prior_place, "--new cannot draw from flat()");
+      draws.col(i).setConstant(NAN);
+    } else if (draws.rows() == 0 || std::isnan(draws(0, i))) {
+      throw InputError(fmt::format(
+          "{} has no draws of '{}'; {}", fit.string(), parameter.name.text,
+          grouping ? fmt::format("to predict for new ones, add --new {}", parameter.element.dimensions[0])
+                   : "was the run's model edited?"));
+    }
   }
-  work.run.problems.emplace_back("There is no simulated.csv, because the first trajectories all failed.");
-  return std::nullopt;
+  return draws;
 }
 
 }  // namespace
@@ -101,14 +116,9 @@ std::optional<SimulatedData> draw_data_set(Work& work, Simulator& simulator, con
 Run simulate(const Input& model, const std::optional<Input>& data, const std::filesystem::path& folder,
              const SimulateOptions& options) {
   Work work(Command::simulate, model, folder, options);
-  for (const Parameter& parameter : work.model.parameters)
-    if (parameter.is_improper())
-      work.model.source.fail(
-          parameter.prior_place,
-          fmt::format(
-              "'{0}' cannot be drawn from flat(); give it a proper prior, or fix it with --set {0}=...",
-              parameter.name.text));
+
   const std::optional<Table> table = read_rows(work, data, Use::simulate, options);
+  require_proper_priors(work.model);
   if (options.csv) require_writable_data(work.model, work.schedule);
   const bool is_random = !work.model.parameters.empty() || !work.model.observations.empty();
   const EnsembleOptions settings{
@@ -118,7 +128,11 @@ Run simulate(const Input& model, const std::optional<Input>& data, const std::fi
   Simulator simulator(open_for(work, settings), work.model, work.schedule, options.solver);
   follow(work, simulator, settings);
   const std::optional<SimulatedData> data_set =
-      options.csv ? draw_data_set(work, simulator, settings.origin, table ? &*table : nullptr) : std::nullopt;
+      options.csv ? draw_data_set(simulator, settings.origin, std::min<Index>(settings.trajectories, 32),
+                                  table ? &*table : nullptr, options.set)
+                  : std::nullopt;
+  if (options.csv && !data_set)
+    work.run.problems.emplace_back("There is no simulated.csv, because the first trajectories all failed.");
   return work.save([&](const std::filesystem::path& fresh) {
     if (data_set) data_set->save(fresh);
   });
@@ -132,6 +146,9 @@ Run predict(const std::filesystem::path& fit, const std::optional<Input>& data,
         fmt::format("{} is a run of 'shoal {}', which has no posterior draws; predict needs one of "
                     "'shoal sample' or 'shoal variational'",
                     fit.string(), name_of(saved.run.command)));
+  if (!saved.run.groups.columns.empty())
+    throw InputError(
+        fmt::format("{} was fitted with --by; to predict for a group, fit its rows alone", fit.string()));
   if (exists(folder) && equivalent(folder, fit))
     throw InputError(
         fmt::format("{} is the run to predict from; choose another folder with -o", folder.string()));
@@ -143,7 +160,7 @@ Run predict(const std::filesystem::path& fit, const std::optional<Input>& data,
         make_schedule(work.model, Table(fitted.name, fitted.text, wanted_columns(work.model))).axis;
   read_rows(work, data.value_or(fitted), Use::predict, options);
 
-  const Matrix draws = read_draws_file(fit / "draws.nc", work.model.parameter_names());
+  const Matrix draws = fitted_draws(work.model, fit, options.fresh);
   const Index per_trajectory = OutputLayout(work.model, kernel::with_moments).at(work.schedule.rows(), 0);
   const Index all = std::max<Index>(4 * default_trajectories, draws.rows());
   const EnsembleOptions settings{

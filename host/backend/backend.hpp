@@ -3,12 +3,15 @@
 
 #include <cstddef>
 #include <cstring>
+#include <future>
+#include <map>
 #include <memory>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "host/backend/team.hpp"
 #include "kernels/arguments.hpp"
 
 namespace shoal {
@@ -55,12 +58,37 @@ class Backend {
   /// Chains in a work item.
   virtual Index width() const = 0;
 
-  /// Compiles `source`, unless it is cached. Several threads may call this at once.
-  virtual std::unique_ptr<Module> load(const std::string& source) = 0;
+  /// Compiles `source`, unless it is loaded or cached. Several threads may call this at once.
+  std::shared_ptr<Module> load(const std::string& source) {
+    std::unique_lock lock(loading_);
+    const auto module =
+        modules_
+            .try_emplace(source, std::async(std::launch::deferred,
+                                            [this, source] { return std::shared_ptr(compile(source)); }))
+            .first->second;
+    lock.unlock();
+    return module.get();
+  }
 
   /// Runs the launches in order. Between launches on the same grid of one segment, a chain may count only
   /// on its own earlier results.
   virtual void run(std::span<const Launch> launches) = 0;
+
+  /// The same, for only this rank's share of the chains.
+  void run_share(std::vector<Launch> launches) {
+    for (Launch& launch : launches) {
+      launch.grid = share_of(launch.grid);
+      std::memcpy(launch.arguments.data(), &launch.grid, sizeof launch.grid);
+    }
+    run(launches);
+  }
+
+  kernel::Grid share_of(kernel::Grid grid) const {
+    return team == nullptr ? grid
+                           : kernel::Grid{grid.chains, grid.segments, grid.problems, team->rank, team->size};
+  }
+
+  Team* team = nullptr;  ///< If several ranks share the chains.
 
   /// The sum of the first `count` values of each row, the same on every run.
   virtual std::vector<double> row_sums(const kernel::Rows& rows, Index count) = 0;
@@ -104,9 +132,13 @@ class Backend {
   }
 
  private:
+  virtual std::unique_ptr<Module> compile(const std::string& source) = 0;
   virtual std::shared_ptr<void> allocate_bytes(std::size_t bytes) = 0;
   virtual void copy_to_device(void* to, const void* from, std::size_t bytes) = 0;
   virtual void copy_to_host(void* to, const void* from, std::size_t bytes) = 0;
+
+  std::mutex loading_;
+  std::map<std::string, std::shared_future<std::shared_ptr<Module>>> modules_;
 };
 
 }  // namespace shoal

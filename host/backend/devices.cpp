@@ -48,7 +48,8 @@ ChosenDevice choose_device(const std::string& device, int threads, const Job& jo
     if (!suits_gpu(job, widest_cpu_lanes() * (threads > 0 ? threads : cpu_cores())))
       return {make_cpu_backend({threads}), "this job is too small for a GPU to be faster"};
     try {
-      return {open_gpu(0), "this job is large enough for a GPU to be faster"};
+      return {open_gpu(team().rank_on_machine % gpu_count()),
+              "this job is large enough for a GPU to be faster"};
     } catch (const Error& error) {
       return {make_cpu_backend({threads}), fmt::format("no GPU: {}", error.what())};
     }
@@ -59,7 +60,7 @@ ChosenDevice choose_device(const std::string& device, int threads, const Job& jo
   if (ordinal < 0 || ordinal > 1e6 || ordinal != static_cast<int>(ordinal))
     throw InputError(fmt::format("--device must be auto, cpu, cuda or cuda:N, not '{}'", device));
   try {
-    return {open_gpu(static_cast<int>(ordinal))};
+    return {open_gpu(device == "cuda" ? team().rank_on_machine % gpu_count() : static_cast<int>(ordinal))};
   } catch (const Error& error) {
     throw Error(fmt::format("cannot use --device {}: {}", device, error.what()));
   }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "host/data/groups.hpp"
 #include "host/data/scoring.hpp"
 #include "host/data/series.hpp"
 #include "host/data/time_axis.hpp"
@@ -27,6 +28,7 @@ class Binder {
     check_names();
     schedule_.file = table_.name();
     schedule_.lines = table_.lines();
+    schedule_.numbers = table_.numbers();
     schedule_.table_rows = all_rows(table_.rows());
     for (std::size_t row = 0; row < table_.rows(); ++row)
       schedule_.order.push_back(static_cast<double>(row + 1));
@@ -34,6 +36,7 @@ class Binder {
     read_series();
     read_columns();
     read_course();
+    read_groupings();
     if (!grid_.empty()) move_to_grid();
     const std::vector<bool> is_observable =
         grid_.empty() ? course_.dosing.is_observable : std::vector(schedule_.rows(), true);
@@ -41,6 +44,7 @@ class Binder {
       schedule_.scored[k] = score_rows(model_, model_.observations[k], schedule_, use_, is_observable);
     keep_wanted_rows();
     arrange(model_, course_, schedule_);
+    check_subscripts(model_, schedule_);
     for (std::size_t k = 0; k < model_.observations.size(); ++k)
       check_rows(model_, model_.observations[k], schedule_, schedule_.scored[k]);
     if (use_ != Use::fit && schedule_.rows() == 0)
@@ -104,13 +108,31 @@ class Binder {
     }
   }
 
+  std::vector<std::size_t> find_all(const std::vector<syntax::Name>& names) const {
+    std::vector<std::size_t> columns(names.size());
+    std::ranges::transform(names, columns.begin(), [&](const syntax::Name& name) { return find(name); });
+    return columns;
+  }
+
   void read_series() {
-    std::vector<std::size_t> columns(model_.series.size());
-    std::ranges::transform(model_.series, columns.begin(),
-                           [&](const syntax::Name& name) { return find(name); });
-    Grouping grouping = group_rows(table_, columns);
+    Grouping grouping = group_rows(table_, find_all(model_.series));
     schedule_.labels = std::move(grouping.labels);
     schedule_.series = std::move(grouping.of_row);
+  }
+
+  void read_groupings() {
+    std::vector<std::vector<std::size_t>> columns;
+    for (const std::vector<syntax::Name>& names : model_.groupings) columns.push_back(find_all(names));
+    read_levels(model_, table_, columns, schedule_);
+    for (const Schedule::Levels& levels : schedule_.levels) {
+      std::map<std::size_t, std::size_t> of_series;
+      for (std::size_t row = 0; row < table_.rows() && !grid_.empty(); ++row)
+        if (of_series.try_emplace(schedule_.series[row], levels.of_row[row]).first->second !=
+            levels.of_row[row])
+          table_.fail(row, fmt::format("column '{0}' changes within a series, so --times cannot say which "
+                                       "value to use; add 'series {0}' to the model, or give a table of rows",
+                                       fmt::join(levels.labels.columns, ", ")));
+    }
   }
 
   void read_course() {
@@ -130,6 +152,10 @@ class Binder {
     std::vector<Expr> essential = model_.dose_expressions();
     for (const int column : model_.equation_columns())
       essential.push_back(model_.graph->leaf(Op::column, column));
+    for (int grouping = 0; grouping < std::ssize(model_.groupings); ++grouping)
+      for (const Expr leaf : leaves_of(model_.level_expressions(grouping), Op::setting))
+        if (leaf->number >= first_column_setting)
+          essential.push_back(model_.graph->leaf(Op::column, leaf->number - first_column_setting));
     essential = leaves_of(essential, Op::column);
     roots.insert(roots.end(), essential.begin(), essential.end());
     bool needs_times = grid_.empty() || !model_.doses.empty();
@@ -297,6 +323,8 @@ Schedule make_schedule(const Model& model, const Table* table, Use use, const st
                       "the equations need this column; give a table that has it");
   if (!model.doses.empty())
     model.source.fail(model.doses[0].place, "give a table of the doses, with columns for the time and 'amt'");
+  if (!model.groupings.empty())
+    model.source.fail(model.groupings[0][0].place, "give a table with this column, which lists the groups");
   if (!model.series.empty())
     model.source.fail(model.series[0].place, "give a table with this column, which lists the series");
   if (grid.empty() && !model.declared_columns.empty())

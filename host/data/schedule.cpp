@@ -66,6 +66,13 @@ std::vector<std::size_t> Schedule::scored_rows(std::size_t observation) const {
   return sorted;
 }
 
+std::vector<std::size_t> Schedule::levels_at(std::size_t row) const {
+  std::vector<std::size_t> at(levels.size());
+  std::ranges::transform(levels, at.begin(),
+                         [&](const Levels& grouping) { return grouping.of_row[table_rows[row]]; });
+  return at;
+}
+
 void Schedule::select(const std::vector<std::size_t>& rows) {
   const auto reorder = [&]<class T>(std::vector<T>& values) {
     if (values.empty()) return;
@@ -150,6 +157,8 @@ std::vector<std::string> wanted_columns(const Model& model) {
   for (const Column& column : model.columns) names.push_back(column.name.text);
   for (const syntax::Name& name : model.declared_columns) names.push_back(name.text);
   for (const syntax::Name& name : model.series) names.push_back(name.text);
+  for (const auto& grouping : model.groupings)
+    for (const syntax::Name& name : grouping) names.push_back(name.text);
   return names;
 }
 

@@ -19,15 +19,31 @@ struct Schedule {
     std::size_t missing = 0;  ///< Cells dropped.
   };
 
+  struct Slot {
+    std::size_t place = 0;  ///< The parameter that fills it.
+    bool is_owned = false;  ///< Whether this is the segment that adds its prior.
+    std::optional<double> fixed;
+  };
+
   /// What one solve covers. Its rows and events begin where the last one's end.
   struct Segment {
     std::size_t end_row = 0;
     std::size_t end_event = 0;
     std::vector<double> settings;
+    std::vector<Slot> slots;  ///< Those of the model's that are not shared.
+  };
+
+  /// The values of one grouping's columns.
+  struct Levels {
+    SeriesLabels labels;
+    std::vector<std::size_t> of_row;                   ///< For each row of the table.
+    std::vector<std::vector<std::size_t>> companions;  ///< For each level, every grouping's at its first row.
+    std::map<int, std::vector<double>> values;         ///< Of the columns that its priors use, at each level.
   };
 
   std::string file;
   std::vector<std::size_t> lines;       ///< The line in the file of each of the table's rows.
+  std::vector<std::size_t> numbers;     ///< And its number among the file's rows, from 0.
   std::vector<std::size_t> table_rows;  ///< The table's row behind each row here.
   std::vector<double> order;            ///< Each row's place in the table or the grid.
   std::vector<std::size_t> series;      ///< Each row's, among `labels`.
@@ -40,6 +56,7 @@ struct Schedule {
   std::vector<Segment> segments;
   std::map<int, std::vector<double>> events;  ///< By the numbers of their Op::column leaves.
   SeriesLabels labels;
+  std::vector<Levels> levels;
   std::size_t doses = 0;
   bool has_given_rates = false;
   std::vector<std::string> notes;  ///< What is allowed, but may not be meant.
@@ -56,9 +73,11 @@ struct Schedule {
   [[noreturn]] void fail(std::size_t row, std::string_view message) const;
   /// Counts the table's rows from 1. NaN on a grid.
   double row_number(std::size_t row) const {
-    return is_grid ? NAN : static_cast<double>(table_rows[row] + 1);
+    return is_grid ? NAN : static_cast<double>(numbers[table_rows[row]] + 1);
   }
   std::vector<std::size_t> rows_in_table_order() const;
+  /// A row's level in each grouping.
+  std::vector<std::size_t> levels_at(std::size_t row) const;
   /// The rows that an observation scores, in that order.
   std::vector<std::size_t> scored_rows(std::size_t observation) const;
 

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
+
 #include "host/graph/algebra.hpp"
 
 namespace shoal {
@@ -107,12 +110,13 @@ class Scorer {
         const double width = schedule_.at_rows({flow.width})[0][row];
         const std::string where = model_.source.line_of(flow.place);
         schedule_.fail(
-            row, width <= 0 ? fmt::format("the width of the flow ({}) is {} here, but must be positive",
-                                          where, width)
-                            : fmt::format("the window of the flow ({}) opens {:g} before the start; start "
-                                          "earlier with 'time {} from ...', or "
-                                          "leave the row out with a condition",
-                                          where, width - schedule_.elapsed[row], model_.time.column.text));
+            row,
+            width <= 0
+                ? fmt::format("the width of the flow ({}) is {} here, but must be positive", where, width)
+                : fmt::format("the window of the flow ({}) opens {:g} before the start, or a reset; start "
+                              "earlier with 'time {} from ...', or "
+                              "leave the row out with a condition",
+                              where, width - schedule_.elapsed[row], model_.time.column.text));
       }
     }
   }
@@ -163,6 +167,40 @@ Schedule::Scored score_rows(const Model& model, const Observation& observation, 
 void check_rows(const Model& model, const Observation& observation, const Schedule& schedule,
                 const Schedule::Scored& scored) {
   Scorer(model, observation, schedule).check(scored);
+}
+
+void check_subscripts(const Model& model, const Schedule& schedule) {
+  std::vector<Expr> roots = model.row_expressions();
+  std::ranges::copy(model.equation_expressions(), std::back_inserter(roots));
+  std::set<std::pair<Expr, int>> seen;
+  for (const Subscript& subscript : model.subscripts) {
+    if (!seen.emplace(subscript.used, subscript.extent).second) continue;
+    // In the equations, its columns have become settings.
+    const Expr fixed = substitute(subscript.used, [&](Expr x) {
+      const bool is_fixed =
+          x->op == graph::Op::column && model.columns[x->number].interpolation == syntax::Interpolation::none;
+      return is_fixed ? model.graph->leaf(graph::Op::setting, first_column_setting + x->number) : Expr{};
+    });
+    Expr uses = model.graph->literal(0);
+    for (const Expr root : roots) uses = uses + root;
+    const std::vector<double> needed = schedule.needs(uses, subscript.used);
+    const std::vector<double> needed_fixed = fixed == subscript.used ? needed : schedule.needs(uses, fixed);
+    // A step that ends just at a row has not yet begun the next element.
+    const Expr time = model.graph->leaf(graph::Op::time);
+    const auto values = schedule.at_rows({subscript.written, substitute(subscript.written, [&](Expr x) {
+                                            return x == time ? (1 - 1e-9) * time : Expr{};
+                                          })});
+    for (std::size_t row = 0; row < schedule.rows(); ++row) {
+      const double value = values[0][row];
+      const bool is_in_range =
+          value >= 1 && value == std::round(value) && std::min(value, values[1][row]) <= subscript.extent;
+      if ((needed[row] == 1 || needed_fixed[row] == 1) && !is_in_range && !std::isnan(value))
+        schedule.fail(
+            row, fmt::format("the subscript '{}' ({}) is {} here, but must be a whole number from 1 to {}",
+                             model.source.at(subscript.place), model.source.line_of(subscript.place), value,
+                             subscript.extent));
+    }
+  }
 }
 
 }  // namespace shoal

@@ -13,4 +13,7 @@ Schedule::Scored score_rows(const Model& model, const Observation& observation, 
 void check_rows(const Model& model, const Observation& observation, const Schedule& schedule,
                 const Schedule::Scored& scored);
 
+/// Throws InputError if the data, or a time that is solved for, put a subscript out of its range.
+void check_subscripts(const Model& model, const Schedule& schedule);
+
 }  // namespace shoal

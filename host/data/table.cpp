@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 #include <tuple>
@@ -77,7 +78,8 @@ std::string_view unescaped(std::string_view cell) {
 /// A spreadsheet's error values begin as comments do.
 bool is_comment(std::string_view line) {
   constexpr std::array errors{"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"};
-  return line.starts_with('#') && std::ranges::none_of(errors, [&](const char* error) { return line.starts_with(error); });
+  return line.starts_with('#') &&
+         std::ranges::none_of(errors, [&](const char* error) { return line.starts_with(error); });
 }
 bool holds_data(std::string_view line) { return !is_comment(line) && !trimmed(line).empty(); }
 
@@ -154,6 +156,34 @@ Table::Table(std::string name, std::string_view text, const std::vector<std::str
   if (record_line != 0) throw InputError(fmt::format("{}:{}: a quote is never closed", name_, record_line));
 }
 
+Table Table::without_header(const std::string& name, std::string_view text) {
+  const Table headed(name, text, {});
+  Table table = headed.subset({});
+  for (std::size_t column = 0; column < table.header_.size(); ++column)
+    table.header_[column] = std::to_string(column + 1);
+  table.add_record(headed.header_, find_header(text, {}).line);
+  table.copy_rows(headed, headed.numbers_);
+  return table;
+}
+
+Table Table::subset(const std::vector<std::size_t>& rows) const {
+  Table table;
+  table.name_ = name_;
+  table.delimiter_ = delimiter_;
+  table.header_ = header_;
+  table.copy_rows(*this, rows);
+  return table;
+}
+
+void Table::copy_rows(const Table& source, const std::vector<std::size_t>& rows) {
+  for (const std::size_t row : rows) {
+    lines_.push_back(source.lines_[row]);
+    numbers_.push_back(source.numbers_[row]);
+    for (std::size_t column = 0; column < header_.size(); ++column)
+      cell_ends_.push_back((cells_ += source.cell(row, column)).size());
+  }
+}
+
 /// Where the first column is only a label, "#3" could be one, and dropping the row would lose data.
 void Table::check_comment(std::string_view line, std::size_t number) const {
   const Record cells = cells_of(line, delimiter_);
@@ -168,6 +198,7 @@ void Table::check_comment(std::string_view line, std::size_t number) const {
 void Table::add_record(const Record& cells, std::size_t line) {
   const auto is_empty = [](const std::string& cell) { return cell.empty(); };
   if (std::ranges::all_of(cells, is_empty)) return;
+  numbers_.push_back(rows());
   lines_.push_back(line);
   const auto filled = cells.rend() - std::find_if_not(cells.rbegin(), cells.rend(), is_empty);
   const auto named = header_.rend() - std::find_if_not(header_.rbegin(), header_.rend(), is_empty);

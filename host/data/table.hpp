@@ -16,10 +16,17 @@ class Table {
   /// The header is the first line, and the delimiter the one, under which the most of `wanted` are found.
   Table(std::string name, std::string_view text, const std::vector<std::string>& wanted);
 
+  /// Every line is a row, and the columns are named by their numbers.
+  static Table without_header(const std::string& name, std::string_view text);
+  /// Some of the rows, which keep their lines and numbers.
+  Table subset(const std::vector<std::size_t>& rows) const;
+
   const std::string& name() const { return name_; }
   const std::vector<std::string>& header() const { return header_; }
   std::size_t rows() const { return lines_.size(); }
   const std::vector<std::size_t>& lines() const { return lines_; }
+  /// Each row's number in the file, from 0.
+  const std::vector<std::size_t>& numbers() const { return numbers_; }
   std::string_view cell(std::size_t row, std::size_t column) const;
   static bool is_missing(std::string_view cell);
 
@@ -33,6 +40,8 @@ class Table {
   [[noreturn]] void fail(std::size_t row, std::string_view message) const;
 
  private:
+  Table() = default;
+  void copy_rows(const Table& source, const std::vector<std::size_t>& rows);
   void add_record(const std::vector<std::string>& cells, std::size_t line);
   bool has_decimal_commas(std::size_t column) const;
   void refuse_thousands_points(std::size_t column) const;
@@ -44,6 +53,7 @@ class Table {
   std::string cells_;
   std::vector<std::size_t> cell_ends_{0};
   std::vector<std::size_t> lines_;
+  std::vector<std::size_t> numbers_;
 };
 
 }  // namespace shoal

@@ -46,7 +46,8 @@ Times read_times(const Model& model, const Table& table, std::size_t column) {
   const TimeAxis& axis = model.time;
   std::size_t first = 0;
   while (first < table.rows() && Table::is_missing(table.cell(first, column))) ++first;
-  if (first == table.rows()) return {std::vector<double>(table.rows(), NAN), axis.kind == TimeAxis::date ? 0 : axis.start, axis};
+  if (first == table.rows())
+    return {std::vector<double>(table.rows(), NAN), axis.kind == TimeAxis::date ? 0 : axis.start, axis};
 
   const std::string_view sample = table.cell(first, column);
   const bool has_dates = axis.kind == TimeAxis::date || parse_date(sample.substr(0, 10)) ||
@@ -68,7 +69,8 @@ Times read_times(const Model& model, const Table& table, std::size_t column) {
           first,
           fmt::format("the times are dates, so the model needs a start: write '{0} first' or '{0} \"{1}\"'",
                       statement, sample));
-    for (double& time : times.values) time -= times.start;
+    // Days since 1970 hold a time of day less exactly than their difference can.
+    for (double& time : times.values) time = std::round((time - times.start) * 864e5) / 864e5;
     times.start = 0;
   } else if (is_far_from_default_start(model, earliest, latest)) {
     table.fail(

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/arguments.hpp"
 
@@ -23,6 +24,28 @@ struct ListedEvent {
   std::vector<double> pieces;
 };
 
+/// Numbers the rows by their levels of all groupings together. A segment has one level of each.
+std::vector<std::size_t> combinations(const Schedule& schedule) {
+  std::map<std::vector<std::size_t>, std::size_t> numbers;
+  std::vector<std::size_t> of_row(schedule.rows());
+  for (std::size_t row = 0; row < of_row.size() && !schedule.levels.empty(); ++row)
+    of_row[row] = numbers.try_emplace(schedule.levels_at(row), numbers.size()).first->second;
+  return of_row;
+}
+
+/// A regression's rows are shared out in tiles, for the sake of threads.
+void tile(Schedule& schedule) {
+  const std::size_t most_rows = std::max<std::size_t>(2048, schedule.rows() / 256 + 1);
+  const std::vector<std::size_t> kinds = combinations(schedule);
+  std::vector<std::size_t> rows = all_rows(schedule.rows());
+  std::ranges::stable_sort(rows, {}, [&](std::size_t row) { return kinds[row]; });
+  schedule.select(rows);
+  const std::vector<double> settings = std::exchange(schedule.segments, {}).front().settings;
+  for (std::size_t first = 0, end = 1; end <= rows.size(); ++end)
+    if (end == rows.size() || end - first == most_rows || kinds[rows[end]] != kinds[rows[first]])
+      schedule.segments.push_back({first = end, 0, settings});
+}
+
 class Arranger {
  public:
   Arranger(const Model& model, const Course& course, Schedule& schedule)
@@ -37,7 +60,7 @@ class Arranger {
     check_dose_rows();
     for (std::size_t row = 0; row < schedule_.rows(); ++row)
       schedule_.elapsed[row] = schedule_.times[row] - occasion_of(row).start;
-    split(std::vector<std::size_t>(schedule_.rows()));
+    split(combinations(schedule_));
     if (!model_.flows.empty()) split(tracks());
     const std::vector<std::vector<double>> openings = window_openings();
     std::size_t first = 0;
@@ -167,8 +190,14 @@ class Arranger {
     const std::vector<std::vector<double>> openings = window_openings();
     std::vector<std::size_t> track_of(schedule_.rows());
     std::vector<std::vector<std::pair<double, double>>> last_windows;
+    auto segment = schedule_.segments.begin();
+    std::size_t first_track = 0;
     for (std::size_t row = 0; row < track_of.size(); ++row) {
-      if (row > 0 && schedule_.occasions[row] != schedule_.occasions[row - 1]) last_windows.clear();
+      if (row == segment->end_row) {
+        ++segment;
+        first_track += last_windows.size();
+        last_windows.clear();
+      }
       const auto window = [&](std::size_t flow) {
         return std::pair(openings[flow][row], schedule_.elapsed[row]);
       };
@@ -181,6 +210,7 @@ class Arranger {
       if (track_of[row] == last_windows.size()) last_windows.emplace_back(openings.size());
       for (std::size_t flow = 0; flow < openings.size(); ++flow)
         if (!std::isnan(window(flow).first)) last_windows[track_of[row]][flow] = window(flow);
+      track_of[row] += first_track;
     }
     return track_of;
   }
@@ -310,7 +340,8 @@ double Course::input_at(const Occasion& occasion, int column, double time) const
 }
 
 void arrange(const Model& model, const Course& course, Schedule& schedule) {
-  if (!model.states.empty() && schedule.rows() > 0) Arranger(model, course, schedule).run();
+  if (schedule.rows() == 0) return;
+  model.states.empty() ? tile(schedule) : Arranger(model, course, schedule).run();
 }
 
 }  // namespace shoal

@@ -123,15 +123,19 @@ double variance_of_mean(const Values& values, DrawShape shape) {
 }
 
 std::vector<VariableSummary> summarize(Backend& backend, const Eigen::MatrixXd& values, DrawShape shape) {
-  const Eigen::MatrixXd sortable = values.array().isNaN().select(0, values);
-  const std::vector<int> order =
-      backend.sort_order({sortable.data(), static_cast<std::size_t>(sortable.size())}, shape.size());
   NormalScores scores(shape.size());
   std::vector<VariableSummary> summaries(values.cols());
-  for (Index k = 0; k < values.cols(); ++k)
-    if (!values.col(k).hasNaN())
-      summaries[k] = summarize_one(values.col(k), std::span(order).subspan(k * shape.size(), shape.size()),
-                                   shape, scores);
+  constexpr Index at_once = 64;
+  for (Index first = 0; first < values.cols(); first += at_once) {
+    const auto some = values.middleCols(first, std::min<Index>(at_once, values.cols() - first));
+    const Eigen::MatrixXd sortable = some.array().isNaN().select(0, some);
+    const std::vector<int> order =
+        backend.sort_order({sortable.data(), static_cast<std::size_t>(sortable.size())}, shape.size());
+    for (Index k = 0; k < some.cols(); ++k)
+      if (!some.col(k).hasNaN())
+        summaries[first + k] = summarize_one(
+            some.col(k), std::span(order).subspan(k * shape.size(), shape.size()), shape, scores);
+  }
   return summaries;
 }
 

@@ -142,6 +142,34 @@ class Sweep {
     return result;
   }
 
+  /// The adjoint of every node, by its id. Each rule is linear in its tangents, so it serves backwards too.
+  std::unordered_map<int, Expr> backwards(const std::vector<Expr>& weights) const {
+    std::unordered_map<int, Expr> adjoints;
+    const auto add = [&](Expr x, Expr term) {
+      if (const auto [entry, is_new] = adjoints.try_emplace(x.id(), term); !is_new)
+        entry->second = entry->second + term;
+    };
+    for (std::size_t i = 0; i < outputs_.size(); ++i) add(outputs_[i], weights[i]);
+    std::set<Expr> moving = inputs_;
+    for (const Expr x : order_)
+      if (std::ranges::any_of(x->operands, [&](Expr y) { return moving.contains(y); })) moving.insert(x);
+    for (auto at = order_.rbegin(); at != order_.rend(); ++at) {
+      const Expr x = *at;
+      if (inputs_.contains(x) || !adjoints.contains(x.id())) continue;
+      const Expr adjoint = adjoints[x.id()];
+      for (std::size_t k = 0; k < x->operands.size(); ++k) {
+        if (!moving.contains(x->operands[k])) continue;
+        std::vector<Expr> d(x->operands.size(), x.graph().literal(0));
+        d[k] = x.graph().literal(1);
+        // Either factor may be 0 where the other is not finite.
+        const Expr slope = tangent_of(x, d);
+        add(x->operands[k],
+            slope->op == Op::literal ? slope * adjoint : choose(adjoint, scale(slope, adjoint), 0.0));
+      }
+    }
+    return adjoints;
+  }
+
  private:
   const std::vector<Expr>& outputs_;
   std::set<Expr> inputs_;
@@ -158,6 +186,23 @@ std::vector<std::vector<Expr>> jacobian(const std::vector<Expr>& outputs, const 
     for (std::size_t i = 0; i < outputs.size(); ++i) result[i].push_back(column[i]);
   }
   return result;
+}
+
+std::vector<Expr> gradient(const std::vector<Expr>& outputs, const std::vector<Expr>& weights,
+                           const std::vector<Expr>& inputs) {
+  constexpr std::size_t most_forward_inputs = 12;
+  if (inputs.empty()) return {};
+  std::vector<Expr> sums(inputs.size(), inputs[0].graph().literal(0));
+  if (inputs.size() <= most_forward_inputs) {
+    const auto slopes = jacobian(outputs, inputs);
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      for (std::size_t j = 0; j < inputs.size(); ++j) sums[j] = sums[j] + scale(weights[i], slopes[i][j]);
+    return sums;
+  }
+  const auto adjoints = Sweep(outputs, inputs).backwards(weights);
+  for (std::size_t j = 0; j < inputs.size(); ++j)
+    if (const auto found = adjoints.find(inputs[j].id()); found != adjoints.end()) sums[j] = found->second;
+  return sums;
 }
 
 Seeds& Seeds::add(const std::vector<Expr>& more_inputs, const std::vector<Expr>& their_tangents) {

@@ -22,6 +22,11 @@ struct Seeds {
 /// How fast each of the outputs then moves.
 std::vector<Expr> directional(const std::vector<Expr>& outputs, const Seeds& seeds);
 
+/// The sum of weights[i] times the derivative of outputs[i], by each input. With many inputs it is taken in
+/// reverse mode, so that its size is that of the outputs.
+std::vector<Expr> gradient(const std::vector<Expr>& outputs, const std::vector<Expr>& weights,
+                           const std::vector<Expr>& inputs);
+
 /// Whether a finite value of one of `roots` can have an infinite slope by what it depends `on`.
 bool can_be_singular(const std::vector<Expr>& roots, unsigned on);
 

@@ -14,6 +14,7 @@ namespace {
 unsigned dependence_of_leaf(Op op) {
   switch (op) {
     case Op::setting:
+    case Op::slot_setting:
       return on_setting;
     case Op::position:
       return on_position;

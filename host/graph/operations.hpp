@@ -8,10 +8,11 @@ namespace shoal::graph {
 
 enum class Op : std::uint8_t {
   // Leaves.
-  literal,   ///< A number from a formula, compiled in.
-  constant,  ///< A number from the user, passed to kernels as an argument.
-  setting,   ///< A number that is the same for a whole segment, and known once there are data.
-  position,  ///< A coordinate of the chain.
+  literal,       ///< A number from a formula, compiled in.
+  constant,      ///< A number from the user, passed to kernels as an argument.
+  setting,       ///< A number that is the same for a whole segment, and known once there are data.
+  slot_setting,  ///< Such a number that belongs to one parameter.
+  position,      ///< A coordinate of the chain.
   column,
   time,  ///< Since the start.
   state,

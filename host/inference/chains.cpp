@@ -67,7 +67,7 @@ void Chains::tune(const Tuning& tuning) {
     table.insert(table.end(), part->begin(), part->end());
   arguments_.tuning = refill(backend_, tuning_, table);
   arguments_.metric = {refill(backend_, row_starts_, tuning.metric.row_starts()),
-                       refill(backend_, metric_entries_, tuning.metric.entries())};
+                       refill(backend_, metric_entries_, tuning.metric.entries()), tuning.metric.border()};
   arguments_.components = refill(backend_, components_, tuning.jumps.table());
   leapfrogs_ = tuning.leapfrogs;
   long_leapfrogs_ = std::max(tuning.leapfrogs, tuning.long_leapfrogs);
@@ -103,7 +103,7 @@ void Chains::add_iteration(std::vector<Launch>& launches) {
 void Chains::iterate() {
   std::vector<Launch> launches;
   add_iteration(launches);
-  backend_.run(launches);
+  backend_.run_share(launches);
 }
 
 Matrix Chains::sample(Index draws, Index thinning) {
@@ -120,7 +120,7 @@ Matrix Chains::sample(Index draws, Index thinning) {
     arguments_.draw = iteration / thinning - 1;
     if (iteration % thinning == 0) launches.emplace_back(kernels_.save, arguments_);
     if (launches.size() > launches_in_flight || iteration == draws * thinning)
-      backend_.run(std::exchange(launches, {}));
+      backend_.run_share(std::exchange(launches, {}));
   }
   return saved.download();
 }
@@ -138,9 +138,8 @@ void Chains::run_nuts(Index iterations) {
     launches.emplace_back(kernels_.nuts, arguments_);
     target_.add_launches(launches, proposal_, workspace_, derivatives());
   }
-  while (backend_.row_sums(tree.view(kernel::tree_iteration, 1), size())[0] <
-         static_cast<double>(iterations * size()))
-    backend_.run(launches);
+  while (tree.sums(kernel::tree_iteration, 1)[0] < static_cast<double>(iterations * size()))
+    backend_.run_share(launches);
 }
 
 void Chains::probe(const std::function<bool(const Matrix&, const Vector&)>& goes_on) {
@@ -148,14 +147,14 @@ void Chains::probe(const std::function<bool(const Matrix&, const Vector&)>& goes
   std::vector<Launch> launches{{kernels_.start, arguments_}};
   do {
     add_leapfrog(launches);
-    backend_.run(std::exchange(launches, {}));
+    backend_.run_share(std::exchange(launches, {}));
   } while (
       goes_on(proposal_.download(0, target_.dimension()), scratch_.download(kernel::scratch_acceptance, 1)));
 }
 
 Tallies Chains::take_tallies() {
   Tallies tallies;
-  std::ranges::copy(backend_.row_sums(tallies_.view(), size()), tallies.sums.begin());
+  std::ranges::copy(tallies_.sums(0, kernel::tally_rows), tallies.sums.begin());
   tallies_.clear();
   (uses_gradient() ? target_.gradient_count : target_.value_count) += tallies[kernel::tally_evaluations];
   return tallies;

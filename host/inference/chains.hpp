@@ -16,7 +16,7 @@ struct SamplerKernels {
   static std::string source(Method method);
 
   Method method;
-  std::unique_ptr<Module> module;
+  std::shared_ptr<Module> module;
   const void* start = module->kernel("shoal_hmc_start");
   const void* drift = module->kernel("shoal_hmc_drift");
   const void* kick = module->kernel("shoal_hmc_kick");
@@ -59,6 +59,7 @@ class Chains {
  public:
   Chains(Target& target, const SamplerKernels& kernels, Streams& streams, const Points& start);
 
+  Target& target() const { return target_; }
   Index size() const { return current_.chains(); }
   bool uses_gradient() const { return kernels_.method != Method::mh; }
   Points points() const { return {current_.download()}; }

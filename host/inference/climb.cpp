@@ -10,7 +10,7 @@ constexpr double final_tolerance = 1e-6;
 constexpr double stage_tolerance = 0.03;
 
 /// The shortest first span still holds two observations for each parameter.
-Vector first_horizons(const Target& target, Index count) {
+Vector first_horizons(const Target& target, Index dimension, Index count) {
   const Schedule& schedule = target.schedule();
   Vector horizons = Vector::Ones(count);
   if (target.model().states.empty()) return horizons;
@@ -21,8 +21,7 @@ Vector first_horizons(const Target& target, Index count) {
       shares[static_cast<Index>(row)] = last > 0 ? schedule.elapsed[row] / last : 1;
   std::ranges::sort(shares);
   const double shortest = shares[std::min<Index>(
-      2 * target.dimension() * shares.size() / static_cast<Index>(schedule.observations()),
-      shares.size() - 1)];
+      2 * dimension * shares.size() / static_cast<Index>(schedule.observations()), shares.size() - 1)];
   for (Index k = 1; k < count; k += 2)
     horizons[k] = std::max(shortest, std::ldexp(1.0, -2 - static_cast<int>(k / 2 % 6)));
   return horizons;
@@ -38,7 +37,8 @@ std::vector<Summit> climb(const Landscape& landscape, const Matrix& starts, cons
                        : Bfgs(from, scales, final_tolerance, budget);
   };
   const Index count = starts.rows();
-  Vector horizons = grow_span ? first_horizons(landscape.target(), count) : Vector::Ones(count);
+  Vector horizons =
+      grow_span ? first_horizons(landscape.target(), starts.cols(), count) : Vector::Ones(count);
   std::vector<Bfgs> runs;
   std::vector<Index> active = spread_indices(count, count);
   runs.reserve(active.size());

@@ -43,7 +43,26 @@ class DeviceRows {
     Matrix padded(stride_, count);
     backend_->download<double>({padded.data(), static_cast<std::size_t>(padded.size())},
                                view(first, count).values);
+    if (backend_->team != nullptr) {
+      for (Index chain = 0; chain < stride_; ++chain)
+        if (!backend_->share_of({}).is_own(chain)) padded.row(chain).setZero();
+      backend_->team->merge(
+          {reinterpret_cast<kernel::Word*>(padded.data()), static_cast<std::size_t>(padded.size())});
+    }
     return padded.topRows(chains_);
+  }
+
+  /// Brings the other ranks' chains to this device.
+  void exchange() const {
+    if (backend_->team != nullptr && rows_ > 0) upload(download());
+  }
+
+  /// Each of some rows' sum over the chains.
+  std::vector<double> sums(Index first, Index count) const {
+    if (backend_->team == nullptr) return backend_->row_sums(view(first, count), chains_);
+    const DeviceRows all(*backend_, count, chains_);
+    all.upload(download(first, count));
+    return backend_->row_sums(all.view(), chains_);
   }
   Matrix download() const { return download(0, rows_); }
 

@@ -94,6 +94,8 @@ class Runner {
         for (const double status : statuses)
           if (static_cast<kernel::Status>(status) != kernel::ok)
             ++ensemble_.failures[static_cast<kernel::Status>(status)];
+        batch.outputs.exchange();
+        batch.variables.exchange();
         bands.add(batch.outputs, count, *sift_);
         of_variables.add(batch.variables, count, *sift_);
         if (!densities_.empty()) keep_densities(batch.outputs.download(), offset, done, count);
@@ -112,7 +114,7 @@ class Runner {
   Simulator& simulator_;
   const Schedule& schedule_;
   const EnsembleOptions& options_;
-  std::unique_ptr<Module> sift_;
+  std::shared_ptr<Module> sift_;
   Ensemble ensemble_;
   std::vector<Index> densities_;  ///< The cell behind each column of the log-likelihood.
 };

@@ -24,7 +24,7 @@ std::string impossible_row(const Target& target, const Points& points) {
       if (!outputs.middleCols(layout.at(row, 0), std::ssize(model.states)).array().isFinite().any() &&
           !model.doses.empty())
         return fmt::format(
-            "{}: the solution does not reach this row; is a dose's lag, duration or rate negative?",
+            "{}: the solution does not reach this row; is a dose's lag, fraction, duration or rate negative?",
             target.schedule().line_of(row));
       const Observation& observation = model.observations[k];
       return fmt::format(
@@ -42,8 +42,11 @@ std::string impossible_row(const Target& target, const Points& points) {
 std::string_view cause_of(kernel::Status status) {
   switch (status) {
     case kernel::too_many_steps:
-      return "the solver ran out of steps. The solution may oscillate very fast, approach a steady state "
-             "very slowly or, under --solver tsit5, be stiff; narrow the priors on the extreme rates";
+      return "the solver ran out of steps. The solution may oscillate very fast or, under --solver tsit5, be "
+             "stiff; narrow the priors on the fastest rates";
+    case kernel::no_steady_state:
+      return "repeating a dose whose 'ss' is 1 led to no steady state: a state keeps growing, or would need "
+             "many thousands of doses. Write the earlier doses out with 'addl'";
     case kernel::chatter:
       return "a condition switched back and forth without end. Each side may push the solution to the other; "
              "smooth the switch, as with inv_logit, or give it two thresholds";
@@ -59,11 +62,11 @@ std::string_view cause_of(kernel::Status status) {
 
 std::string explain_failure(Target& target, const Points& points) {
   const std::string& name = target.model().source.name;
-  const std::array causes{kernel::too_many_steps, kernel::step_underflow, kernel::chatter};
+  const std::array causes{kernel::too_many_steps, kernel::step_underflow, kernel::chatter,
+                          kernel::no_steady_state};
   const kernel::Status commonest =
       std::ranges::max(causes, {}, [&](kernel::Status cause) { return points.count(cause); });
-  if (2 * (points.count(causes[0]) + points.count(causes[1]) + points.count(causes[2])) > points.size())
-    return fmt::format("{}: {}", name, cause_of(commonest));
+  if (3 * points.count(commonest) > points.size()) return fmt::format("{}: {}", name, cause_of(commonest));
   if (std::string row = impossible_row(target, points); !row.empty()) return row;
   if (!points.log_priors().array().isFinite().any())
     return fmt::format(

@@ -1,6 +1,9 @@
 #include "host/inference/landscape.hpp"
 
+#include <utility>
+
 #include "host/diagnostics/statistics.hpp"
+#include "host/inference/streams.hpp"
 
 namespace shoal {
 namespace {
@@ -22,9 +25,30 @@ Folded fold_one(const Walls& walls, double v) {
 
 }  // namespace
 
-Matrix Landscape::unfold(Matrix positions) const {
+Landscape::Landscape(Target& target, std::optional<Objective> objective)
+    : target_(target),
+      objective_(objective),
+      parameters_(spread_indices(target.dimension(), target.dimension())),
+      sources_(parameters_) {}
+
+Landscape Landscape::pooled(Target& target) {
+  Landscape landscape(target);
+  landscape.parameters_.clear();
+  std::map<std::size_t, Index> of_slot;
+  for (Index i = 0; i < target.dimension(); ++i) {
+    const Parameter& parameter = target.model().parameters[i];
+    const bool is_held = parameter.element.grouping && parameter.spread;
+    if (!is_held && of_slot.try_emplace(parameter.slot, landscape.dimension()).second)
+      landscape.parameters_.push_back(i);
+    landscape.sources_[i] = is_held ? -1 : of_slot[parameter.slot];
+  }
+  return landscape;
+}
+
+Matrix Landscape::unfold(const Matrix& all_positions) const {
+  Matrix positions = all_positions(Eigen::all, parameters_);
   for (Index i = 0; i < positions.cols(); ++i) {
-    const Walls& walls = target_.model().parameters[i].walls;
+    const Walls& walls = parameter(i).walls;
     if (std::isinf(walls.upper)) continue;
     for (double& u : positions.col(i)) {
       const double odds =
@@ -36,14 +60,14 @@ Matrix Landscape::unfold(Matrix positions) const {
 }
 
 Matrix Landscape::fold(const Matrix& places) const {
-  return Matrix::NullaryExpr(places.rows(), places.cols(), [&](Index k, Index i) {
-    return fold_one(target_.model().parameters[i].walls, places(k, i)).position;
+  return Matrix::NullaryExpr(places.rows(), target_.dimension(), [&](Index k, Index i) {
+    return sources_[i] < 0 ? 0 : fold_one(parameter(sources_[i]).walls, places(k, sources_[i])).position;
   });
 }
 
 Vector Landscape::fold_slopes(const Vector& place) const {
-  return Vector::NullaryExpr(
-      place.size(), [&](Index i) { return fold_one(target_.model().parameters[i].walls, place[i]).slope; });
+  return Vector::NullaryExpr(place.size(),
+                             [&](Index i) { return fold_one(parameter(i).walls, place[i]).slope; });
 }
 
 Heights Landscape::evaluate(const Matrix& places, const Matrix& limits, Derivatives derivatives) const {
@@ -53,8 +77,13 @@ Heights Landscape::evaluate(const Matrix& places, const Matrix& limits, Derivati
     heights.values += points.log_priors();
     heights.gradients += points.prior_gradients();
   }
+  if (dimension() < target_.dimension()) {
+    const Matrix apart = std::exchange(heights.gradients, Matrix::Zero(places.rows(), dimension()));
+    for (Index i = 0; i < apart.cols(); ++i)
+      if (sources_[i] >= 0) heights.gradients.col(sources_[i]) += apart.col(i);
+  }
   for (Index i = 0; i < places.cols(); ++i) {
-    const Walls& walls = target_.model().parameters[i].walls;
+    const Walls& walls = parameter(i).walls;
     for (Index k = 0; k < places.rows() && !std::isinf(walls.upper); ++k) {
       const Folded folded = fold_one(walls, places(k, i));
       heights.gradients(k, i) *= folded.slope;
@@ -72,7 +101,7 @@ Vector Landscape::scales(const Matrix& places) const {
   return Vector::NullaryExpr(places.cols(), [&](Index i) {
     const double spread = 0.74 * (quantile(places.col(i), 0.75) - quantile(places.col(i), 0.25));
     // In a logarithmic coordinate, a step of a vague prior's size would overflow.
-    return !(spread > 0) ? 1 : target_.model().parameters[i].is_bounded() ? std::min(spread, 2.0) : spread;
+    return !(spread > 0) ? 1 : parameter(i).is_bounded() ? std::min(spread, 2.0) : spread;
   });
 }
 

@@ -16,13 +16,17 @@ struct Heights {
 class Landscape {
  public:
   /// Its height is the objective or, without one, the log density of its own coordinates.
-  explicit Landscape(Target& target, std::optional<Objective> objective = {})
-      : target_(target), objective_(objective) {}
+  explicit Landscape(Target& target, std::optional<Objective> objective = {});
+  /// The population alone: effects are held at zero, and any other parameter of the groups is the same in
+  /// all.
+  static Landscape pooled(Target& target);
+
+  Index dimension() const { return std::ssize(parameters_); }
 
   Target& target() const { return target_; }
 
   /// From the target's positions to places here, a row each, and back.
-  Matrix unfold(Matrix positions) const;
+  Matrix unfold(const Matrix& all_positions) const;
   Matrix fold(const Matrix& places) const;
   /// The derivative of each position by its place.
   Vector fold_slopes(const Vector& place) const;
@@ -37,8 +41,14 @@ class Landscape {
   bool stays_above(const Vector& from, const Vector& to, double height) const;
 
  private:
+  const Parameter& parameter(Index coordinate) const {
+    return target_.model().parameters[parameters_[coordinate]];
+  }
+
   Target& target_;
   std::optional<Objective> objective_;
+  std::vector<Index> parameters_;  ///< A parameter that each coordinate here stands for.
+  std::vector<Index> sources_;     ///< The coordinate behind each parameter, or -1.
 };
 
 }  // namespace shoal

@@ -71,6 +71,48 @@ Metric Metric::refitted(const Matrix& offsets, const Matrix& gradients, Index bl
   return metric;
 }
 
+Metric Metric::with_border(const Matrix& offsets, const Matrix& gradients, const std::vector<Index>& sizes) {
+  const Index border = sizes[0];
+  const Index rest = offsets.cols() - border;
+  Metric metric;
+  metric.ties_ = Matrix::Zero(rest, border);
+  const Matrix population = offsets.leftCols(border);
+  const Eigen::LDLT<Matrix> moment(second_moment(population) * static_cast<double>(offsets.rows()));
+  const Matrix by_population = moment.solve(population.transpose() * offsets.rightCols(rest));
+  // A group's gradient is nearly linear in its own and the population's offsets, so it shows their tie with
+  // far less noise than the offsets alone do.
+  for (Index first = border, block = 1; block < std::ssize(sizes); first += sizes[block++]) {
+    const Index size = sizes[block];
+    Matrix slopes = by_population.middleCols(first - border, size);
+    if (gradients.size() > 0) {
+      const Matrix own = offsets.middleCols(first, size) - population * slopes;
+      const auto pulls = gradients.middleCols(first, size);
+      const Matrix precision = -(own.transpose() * own).ldlt().solve(own.transpose() * pulls);
+      const Eigen::LLT<Matrix> cholesky(0.5 * (precision + precision.transpose()));
+      if (cholesky.info() == Eigen::Success)
+        slopes += cholesky.solve(moment.solve(population.transpose() * pulls).transpose()).transpose();
+    }
+    if (slopes.allFinite()) metric.ties_.middleRows(first - border, size) = slopes.transpose();
+  }
+  const Matrix residuals = metric.untied(offsets);
+  Matrix forces = gradients;
+  if (forces.size() > 0) forces.leftCols(border) += gradients.rightCols(rest) * metric.ties_;
+  for (Index first = 0; const Index size : sizes) {
+    const Matrix own = residuals.middleCols(first, size);
+    const Matrix slopes = forces.size() > 0 ? Matrix(forces.middleCols(first, size)) : Matrix();
+    Matrix block = (own.colwise().norm().array() / std::sqrt(own.rows())).max(1e-12).matrix().asDiagonal();
+    for (int pass = 0; pass < 2; ++pass) block = refit_block(block, own, slopes);
+    metric.blocks_.push_back(block);
+    first += size;
+  }
+  return metric;
+}
+
+Matrix Metric::untied(Matrix offsets) const {
+  if (border() > 0) offsets.rightCols(ties_.rows()) -= offsets.leftCols(border()) * ties_.transpose();
+  return offsets;
+}
+
 Matrix Metric::factor_block(Index first, Index size) const {
   Matrix factor = Matrix::Zero(size, size);
   Index at = -first;
@@ -81,14 +123,19 @@ Matrix Metric::factor_block(Index first, Index size) const {
   return factor;
 }
 
-Matrix Metric::factor() const { return factor_block(0, std::ssize(row_starts()) - 1); }
+Matrix Metric::factor() const {
+  Matrix whole = factor_block(0, std::ssize(row_starts()) - 1);
+  if (border() > 0) whole.bottomLeftCorner(ties_.rows(), border()) = ties_ * blocks_[0];
+  return whole;
+}
 
 double Metric::widest_spread(const Matrix& offsets) const {
+  const Matrix residuals = untied(offsets);
   double widest = 0;
   Index first = 0;
   for (const Matrix& block : blocks_) {
     const Matrix whitened = block.triangularView<Eigen::Lower>()
-                                .solve(offsets.middleCols(first, block.rows()).transpose())
+                                .solve(residuals.middleCols(first, block.rows()).transpose())
                                 .transpose();
     widest = std::fmax(
         widest, Eigen::SelfAdjointEigenSolver<Matrix>(second_moment(whitened)).eigenvalues().maxCoeff());
@@ -107,15 +154,21 @@ Vector Metric::conditional_scales() const {
 std::vector<Index> Metric::row_starts() const {
   std::vector<Index> starts{0};
   for (const Matrix& block : blocks_)
-    for (Index i = 0; i < block.rows(); ++i) starts.push_back(starts.back() + i + 1);
+    for (Index i = 0; i < block.rows(); ++i)
+      starts.push_back(starts.back() + i + 1 + (&block == blocks_.data() ? 0 : border()));
   return starts;
 }
 
 std::vector<double> Metric::entries() const {
   std::vector<double> entries;
-  for (const Matrix& block : blocks_)
-    for (Index i = 0; i < block.rows(); ++i)
+  const Matrix ties = border() > 0 ? Matrix(ties_ * blocks_[0]) : Matrix();
+  Index row = -border();
+  for (const Matrix& block : blocks_) {
+    for (Index i = 0; i < block.rows(); ++i, ++row) {
+      for (Index j = 0; j < border() && row >= 0; ++j) entries.push_back(ties(row, j));
       for (Index j = 0; j <= i; ++j) entries.push_back(block(i, j));
+    }
+  }
   return entries;
 }
 

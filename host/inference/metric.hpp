@@ -18,6 +18,13 @@ class Metric {
   /// coordinates, and no fewer than this metric's.
   Metric refitted(const Matrix& offsets, const Matrix& gradients, Index block_size) const;
 
+  /// The same for a population's parameters, which are the first block, and groups that are independent given
+  /// those. Each group's mean is linear in them. `sizes` are those of the blocks.
+  static Metric with_border(const Matrix& offsets, const Matrix& gradients, const std::vector<Index>& sizes);
+
+  Index border() const { return ties_.cols(); }
+  double log_determinant() const { return conditional_scales().array().log().sum(); }
+
   /// The whole lower-triangular factor.
   Matrix factor() const;
 
@@ -32,9 +39,12 @@ class Metric {
   std::vector<double> entries() const;
 
  private:
+  /// Offsets less what the border explains of them.
+  Matrix untied(Matrix offsets) const;
   Matrix factor_block(Index first, Index size) const;
 
   std::vector<Matrix> blocks_;
+  Matrix ties_;  ///< The slope of each later coordinate's mean by those of the first block, or empty.
 };
 
 }  // namespace shoal

@@ -5,28 +5,12 @@
 namespace shoal {
 namespace {
 
-constexpr Index rows_per_tile = 2048;
-constexpr Index most_tiles = 256;
-
 void append_records(const std::vector<std::vector<double>>& columns, std::vector<double>& records) {
   for (std::size_t row = 0; !columns.empty() && row < columns[0].size(); ++row)
     for (const std::vector<double>& column : columns) records.push_back(column[row]);
 }
 
 }  // namespace
-
-Index segment_count(const Model& model, const Schedule& schedule) {
-  if (!model.states.empty()) return std::ssize(schedule.segments);
-  return std::clamp<Index>((static_cast<Index>(schedule.rows()) + rows_per_tile - 1) / rows_per_tile, 1,
-                           most_tiles);
-}
-
-std::vector<double> settings_for(const Schedule::Segment& segment, Coordinates coordinates) {
-  std::vector<double> settings = segment.settings;
-  settings[natural_scale] = coordinates == Coordinates::natural ? 1 : 0;
-  settings[with_jacobian] = coordinates == Coordinates::unconstrained ? 1 : 0;
-  return settings;
-}
 
 template <class T>
 kernel::Span<T> ModelKernels::keep(Backend& backend, const std::vector<T>& values) {
@@ -37,13 +21,18 @@ kernel::Span<T> ModelKernels::keep(Backend& backend, const std::vector<T>& value
 
 ModelKernels::ModelKernels(Backend& backend, const Model& model, const ModelCode& code,
                            std::span<const Schedule> problems, Coordinates coordinates)
-    : module_(
+    : backend_(backend),
+      model_(model),
+      coordinates_(coordinates),
+      constants_(code.constants),
+      module_(
           std::async(std::launch::async, [&backend, source = code.source] { return backend.load(source); })) {
-  for (const Schedule& problem : problems) segments_ = std::max(segments_, segment_count(model, problem));
+  for (const Schedule& problem : problems)
+    segments_ = std::max(segments_, Index{std::ssize(problem.segments)});
   std::vector<double> rows;
   std::vector<double> events;
   std::vector<Index> event_ranges{0};
-  std::vector<std::vector<double>> settings(problems.front().segments.front().settings.size());
+  std::vector<Index> places;
   for (const Schedule& problem : problems) {
     const Index first_row = row_ranges_.back();
     const Index first_event = event_ranges.back();
@@ -51,22 +40,41 @@ ModelKernels::ModelKernels(Backend& backend, const Model& model, const ModelCode
     for (Index k = 0; k < segments_; ++k) {
       const Schedule::Segment& segment =
           problem.segments[std::min<Index>(k, std::ssize(problem.segments) - 1)];
-      const auto end_row = static_cast<Index>(segment.end_row);
-      row_ranges_.push_back(first_row + (model.states.empty() ? end_row * (k + 1) / segments_ : end_row));
+      row_ranges_.push_back(first_row + static_cast<Index>(segment.end_row));
       event_ranges.push_back(first_event + static_cast<Index>(segment.end_event));
-      const std::vector<double> own = settings_for(segment, coordinates);
-      for (std::size_t number = 0; number < own.size(); ++number) settings[number].push_back(own[number]);
+      sources_.push_back(&segment);
+      for (const Schedule::Slot& slot : segment.slots) places.push_back(static_cast<Index>(slot.place));
     }
     append_records(problem.at_rows(code.columns), rows);
     append_records(problem.at_events(code.event_columns), events);
   }
-  std::vector<double> constants;
-  append_records(interpret(code.constants, settings[0].size(),
-                           [&](graph::Op, int number) { return std::span(settings[number]); }),
-                 constants);
   data_ = {{keep(backend, row_ranges_), keep(backend, rows)},
            {keep(backend, event_ranges), keep(backend, events)},
-           keep(backend, constants)};
+           keep(backend, places),
+           keep(backend, std::vector<double>(constants_.size() * sources_.size()))};
+  centre(std::vector<Centring>(model.parameters.size()));
+}
+
+void ModelKernels::centre(const std::vector<Centring>& centrings) {
+  const auto of_slot = [&](const Schedule::Segment& segment, int number) {
+    const std::size_t at = number / slot_settings;
+    const Schedule::Slot slot =
+        at < model_.shared_slots ? Schedule::Slot{at} : segment.slots[at - model_.shared_slots];
+    const Centring centring = slot.fixed ? Centring{} : centrings[slot.place];
+    return std::array{centring.share, centring.per_spread, slot.is_owned ? 1.0 : 0.0, slot.fixed ? 1.0 : 0.0,
+                      slot.fixed.value_or(0)}[number % slot_settings];
+  };
+  std::map<std::pair<graph::Op, int>, std::vector<double>> leaves;
+  const auto leaf = [&](graph::Op op, int number) {
+    std::vector<double>& values = leaves[{op, number}];
+    for (std::size_t k = values.size(); k < sources_.size(); ++k)
+      values.push_back(op == graph::Op::setting ? settings_for(*sources_[k], coordinates_)[number]
+                                                : of_slot(*sources_[k], number));
+    return std::span(values);
+  };
+  std::vector<double> table;
+  append_records(interpret(constants_, sources_.size(), leaf), table);
+  backend_.upload<double>(data_.constants, table);
 }
 
 Program::Program(Backend& backend, const Model& model, Task task, Solver method,
@@ -80,7 +88,14 @@ Program::Program(Backend& backend, const Model& model, Task task, Solver method,
       may_switch_(method == Solver::automatic && !model.states.empty()) {}
 
 void Program::compile_implicit() {
-  if (!implicit_) implicit_ = std::make_unique<ModelKernels>(make_(Solver::rodas5p));
+  if (implicit_) return;
+  implicit_ = std::make_unique<ModelKernels>(make_(Solver::rodas5p));
+  if (!centrings_.empty()) implicit_->centre(centrings_);
+}
+
+void Program::centre(const std::vector<Centring>& centrings) {
+  first_.centre(centrings_ = centrings);
+  if (implicit_) implicit_->centre(centrings);
 }
 
 void Program::follow(Plan plan) {

@@ -4,26 +4,16 @@
 #include <future>
 
 #include "host/backend/backend.hpp"
-#include "host/data/schedule.hpp"
+#include "host/inference/formulas.hpp"
 #include "host/model/codegen.hpp"
 
 namespace shoal {
-
-/// Positions are the parameters as written, or coordinates without bounds. In those, a sampler wants the
-/// density of the coordinates, and an optimiser still that of the parameters.
-enum class Coordinates { natural, unconstrained, without_jacobian };
 
 constexpr double default_rtol = 1e-6;
 constexpr double default_atol_per_rtol = 1e-3;
 constexpr double largest_step_budget = 200000;
 constexpr kernel::SolverSettings default_solver_settings{default_rtol, default_rtol* default_atol_per_rtol,
                                                          largest_step_budget};
-
-/// How many work items a problem's rows are split into.
-Index segment_count(const Model& model, const Schedule& schedule);
-
-/// A segment's Op::setting leaves, with those that the coordinates decide.
-std::vector<double> settings_for(const Schedule::Segment& segment, Coordinates coordinates);
 
 class ModelKernels {
  public:
@@ -39,12 +29,19 @@ class ModelKernels {
   /// Where each segment's rows begin, and where the last ends.
   const std::vector<Index>& row_ranges() const { return row_ranges_; }
   const kernel::SegmentData& data() const { return data_; }
+  /// Computes the constants anew, for these coordinates of the effects.
+  void centre(const std::vector<Centring>& centrings);
 
  private:
   template <class T>
   kernel::Span<T> keep(Backend& backend, const std::vector<T>& values);
 
-  std::shared_future<std::unique_ptr<Module>> module_;
+  Backend& backend_;
+  const Model& model_;
+  Coordinates coordinates_;
+  std::vector<Expr> constants_;
+  std::vector<const Schedule::Segment*> sources_;
+  std::shared_future<std::shared_ptr<Module>> module_;
   mutable std::map<std::string, const void*> kernels_;
   Index segments_ = 1;
   std::vector<Index> row_ranges_{0};
@@ -67,6 +64,7 @@ class Program {
   /// The implicit method begins to compile when a plan first needs it.
   void follow(Plan plan);
   void compile_implicit();
+  void centre(const std::vector<Centring>& centrings);
 
   template <class Arguments>
   void add_solves(std::vector<Launch>& launches, const std::string& kernel, Arguments arguments) const {
@@ -82,6 +80,7 @@ class Program {
   std::function<ModelKernels(Solver)> make_;
   ModelKernels first_;
   std::unique_ptr<ModelKernels> implicit_;
+  std::vector<Centring> centrings_;
   bool may_switch_;
   Plan plan_ = one_method;
 };

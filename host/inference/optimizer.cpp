@@ -81,7 +81,7 @@ class Optimizer {
     std::vector<Summit> summits = climb(landscape_, starts, scales_, true, options_.progress);
     target_.allow_steps(std::isfinite(summits.front().value) ? summits.front().steps : 0);
     const auto is_init = [&](const Summit& summit) { return first_is_init && summit.start == 0; };
-    std::ranges::stable_partition(summits, is_init);
+    std::stable_partition(summits.begin(), summits.end(), is_init);
     int refinements = 0;
     for (const Summit& summit : summits) {
       if (!std::isfinite(summit.value) || joins(summit.place, summit.value, 1e-3)) continue;
@@ -266,8 +266,12 @@ void refuse_degenerate_optimum(const Model& model, Objective objective) {
     for (std::size_t k = 0; k < prior.arguments.size(); ++k) {
       const std::string_view argument = prior.family->arguments[k].name;
       const bool is_scale = argument == "sd" || argument == "sdlog" || argument == "scale";
-      for (const Parameter& scale : model.parameters)
-        if (is_scale && prior.arguments[k] == scale.value && !(scale.lower && scale.lower->known > 0) &&
+      const std::vector<Expr> parts = graph::reachable({prior.arguments[k]});
+      for (const Parameter& scale : std::span(model.parameters).first(model.shared_slots))
+        if (is_scale && std::ranges::binary_search(parts, scale.value) &&
+            (prior.arguments[k] == scale.value ||
+             (parameter.spread && scale.lower && scale.lower->known >= 0.0)) &&
+            !(scale.lower && scale.lower->known > 0) &&
             (objective == Objective::mle ||
              (scale.prior.family->name != "lognormal" && scale.prior.family->name != "inv_gamma")))
           model.source.fail(

@@ -89,9 +89,10 @@ class Sampler {
   /// Some of a failed try's draws. Chains stick where the posterior is far above the jump proposal, so
   /// draws there are favoured, and the next proposal gives them components.
   Matrix draws_to_learn_from(const Posterior& posterior) const {
+    if (posterior.tuning.jumps.empty()) return {};
     const std::vector<Index> some = spread_indices(posterior.shape.size(), 32768);
     const Matrix positions = posterior.positions()(some, Eigen::all);
-    if (posterior.tuning.jumps.empty()) return positions.topRows(1);
+
     const Vector ratios =
         posterior.draws.col(kernel::draw_log_density)(some) - posterior.tuning.jumps.log_density(positions);
     const Vector weights = normalised_weights((ratios.array() - quantile(ratios, 0.5)).max(0).min(2));
@@ -126,9 +127,10 @@ class Sampler {
     for (const Report& variable : target_.model().variables()) names.push_back(variable.name);
     posterior.variables = target_.variables_at(posterior.positions());
     const Matrix memberships = list_modes(posterior);
-    Matrix all(posterior.shape.size(), posterior.variables.cols() + 1 + memberships.cols());
-    all << posterior.variables, posterior.draws.col(kernel::draw_log_density), memberships;
-    std::vector<VariableSummary> summary = summarize(target_.backend(), all, posterior.shape);
+    Matrix others(posterior.shape.size(), 1 + memberships.cols());
+    others << posterior.draws.col(kernel::draw_log_density), memberships;
+    std::vector<VariableSummary> summary = summarize(target_.backend(), posterior.variables, posterior.shape);
+    std::ranges::copy(summarize(target_.backend(), others, posterior.shape), std::back_inserter(summary));
     names.emplace_back("the log density");
     names.resize(summary.size(), "the weight of a mode");
     for (std::size_t k = 0; k < summary.size(); ++k) summary[k].variable = names[k];
@@ -140,7 +142,7 @@ class Sampler {
 
   /// Lists the modes that hold draws. Gives a column for each, if there are several, of which draws it holds.
   Matrix list_modes(Posterior& posterior) const {
-    const std::vector<ModeOfDraws> modes = find_modes(warmup_.scouts().mixture(), posterior.positions());
+    const std::vector<ModeOfDraws> modes = find_modes(warmup_.peaks(), posterior.positions());
     Matrix memberships(posterior.shape.size(), modes.size() > 1 ? std::ssize(modes) : 0);
     for (Index k = 0; k < memberships.cols(); ++k) memberships.col(k) = modes[k].members;
     posterior.modes.clear();
@@ -182,7 +184,8 @@ class Sampler {
     for (bool has_refined = false; !options_.draws && !verdict.diverges;) {
       const auto draws = static_cast<double>(posterior.shape.draws);
       const double affordable =
-          draws * (1 + evaluations_left() / posterior.tallies[kernel::tally_evaluations]);
+          std::min(options_.most_draws / static_cast<double>(options_.chains),
+                   draws * (1 + evaluations_left() / posterior.tallies[kernel::tally_evaluations]));
       double wanted =
           draws * std::max(1.05 * verdict.needed_ess / verdict.ess, verdict.has_mixed() ? 1.15 : 1.5);
       if (verdict.lacks_ess() || !verdict.has_mixed()) {
@@ -208,6 +211,7 @@ class Sampler {
 
   void finish(Posterior& posterior) const {
     posterior.has_tempered = warmup_.has_tempered();
+    std::ranges::copy(warmup_.problems(), std::back_inserter(posterior.problems));
     posterior.statistics = {{"lp", posterior.draws.col(kernel::draw_log_density)},
                             {"diverging", posterior.draws.col(kernel::draw_diverged)}};
     if (const auto problem = warmup_.scouts().incomplete_search()) posterior.problems.push_back(*problem);
@@ -242,6 +246,7 @@ Posterior sample_posterior(Target& target, const SamplerKernels& kernels, const 
   target.gradient_count = target.value_count = 0;
   Streams streams(options.seed);
   while (true) {
+    target.centre(std::vector<Centring>(target.dimension()), Matrix(0, target.dimension()));
     kernel::SolverSettings tighter = target.solver;
     std::optional<Posterior> posterior = Sampler(target, kernels, options, streams).run(tighten(tighter));
     if (!posterior) {

@@ -13,12 +13,17 @@ struct SamplerOptions {
   std::optional<Index> draws;
   NamedValues init;
   Progress progress = [](const std::string&, double) {};
+  double most_draws = HUGE_VAL;  ///< That a run may extend itself to.
 };
 
 struct Cost {
   double gradients = 0;
   double values = 0;  ///< Evaluations without a gradient.
   double seconds = 0;
+
+  void operator+=(const Cost& other) {
+    *this = {gradients + other.gradients, values + other.values, seconds + other.seconds};
+  }
 };
 
 struct Posterior : Draws {

@@ -23,9 +23,9 @@ Matrix triangular_root(const Matrix& root) {
 
 }  // namespace
 
-Scouts::Scouts(Target& target, const Matrix& prior, Progress progress)
-    : target_(target),
-      landscape_(target),
+Scouts::Scouts(const Landscape& landscape, const Matrix& prior, Progress progress)
+    : target_(landscape.target()),
+      landscape_(landscape),
       progress_(std::move(progress)),
       scales_(landscape_.scales(landscape_.unfold(prior))) {}
 
@@ -41,7 +41,7 @@ void Scouts::search(const Matrix& starts, bool grow_span) {
 }
 
 void Scouts::explore(Matrix starts, Streams& streams) {
-  while (target_.dimension() <= largest_dense_dimension) {
+  while (landscape_.dimension() <= largest_dense_dimension) {
     search(starts, true);
     const std::vector<Peak> found = peaks();
     const double budget = target_.solver.step_budget;

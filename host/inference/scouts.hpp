@@ -26,7 +26,7 @@ struct Peak {
 class Scouts {
  public:
   /// `prior` is a sample of positions, which sets the size of first steps.
-  Scouts(Target& target, const Matrix& prior, Progress progress = {});
+  Scouts(const Landscape& landscape, const Matrix& prior, Progress progress = {});
 
   /// Climbs from each row of `starts`; see `climb`.
   void search(const Matrix& starts, bool grow_span);
@@ -36,6 +36,7 @@ class Scouts {
   /// What to tell the user if a better peak may have been missed even so.
   std::optional<std::string> incomplete_search() const;
 
+  const Landscape& landscape() const { return landscape_; }
   /// The peaks that could matter, heaviest first.
   std::vector<Peak> peaks() const;
   /// Those peaks, weighted partly by mass and partly equally.

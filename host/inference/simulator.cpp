@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/random.hpp"
+
 namespace shoal {
 
 OutputLayout::OutputLayout(const Model& model, kernel::Extras extras)
@@ -37,6 +39,25 @@ Simulator::Batch Simulator::make_batch(Index trajectories, Index first_row, Inde
   return batch;
 }
 
+Matrix Simulator::variables_of(const Origin& origin, Index first, Index count) const {
+  const Matrix& given = origin.parameters;
+  if (given.size() == 0 && model_.groupings.empty()) return {};
+  Matrix values = Matrix::NullaryExpr(count, std::ssize(model_.parameters), [&](Index k, Index i) {
+    return given.size() == 0 ? NAN : given((first + k) % given.rows(), i);
+  });
+  if (model_.groupings.empty()) return values;
+  const Formulas formulas(model_, schedule_, Coordinates::natural);
+  for (const std::size_t number : model_.prior_order) {
+    const auto i = static_cast<Index>(number);
+    if (!std::isnan(values(0, i))) continue;
+    const Vector uniforms = Vector::NullaryExpr(count, [&](Index k) {
+      return kernel::Random(origin.seed, first + k, i, kernel::Purpose::prior).uniform();
+    });
+    values.col(i) = formulas({model_.parameters[number].draw}, values, uniforms);
+  }
+  return formulas.variables(values);
+}
+
 Vector Simulator::run(const Batch& batch, const Origin& origin, Index first, Index count) {
   kernel::SimulateArguments arguments = batch.arguments;
   arguments.grid.chains = round_up(count, backend_.width());
@@ -44,15 +65,15 @@ Vector Simulator::run(const Batch& batch, const Origin& origin, Index first, Ind
   arguments.seed = origin.seed;
   arguments.first_trajectory = first;
   arguments.draws_prior = origin.parameters.rows() == 0 ? 1 : 0;
-  if (origin.parameters.size() > 0)
-    batch.variables.upload(Matrix::NullaryExpr(count, origin.parameters.cols(), [&](Index k, Index i) {
-      return origin.parameters((first + k) % origin.parameters.rows(), i);
-    }));
+  const bool has_groups = !model_.groupings.empty();
+  if (const Matrix variables = variables_of(origin, first, count); variables.size() > 0)
+    batch.variables.upload(variables);
   kernel::SimulateArguments drawing = arguments;
   drawing.grid.segments = 1;
-  std::vector<Launch> launches{{kernels()["shoal_draw"], drawing}};
+  std::vector<Launch> launches;
+  if (!has_groups) launches.emplace_back(kernels()["shoal_draw"], drawing);
   program_.add_solves(launches, "shoal_simulate", arguments);
-  backend_.run(launches);
+  backend_.run_share(launches);
   Matrix statuses = batch.statuses.download().topRows(count);
   if ((statuses.array() == kernel::stiff).any()) {
     program_.follow(Program::shared);

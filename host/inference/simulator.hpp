@@ -25,7 +25,7 @@ struct OutputLayout {
 struct Origin {
   kernel::Word seed = 0;
   /// A row of parameters, as written, for each trajectory in turn. Without rows they are drawn from the
-  /// prior.
+  /// prior, as is a NaN in a model with groups.
   Matrix parameters;
 };
 
@@ -66,6 +66,9 @@ class Simulator {
   kernel::SolverSettings solver = default_solver_settings;
 
  private:
+  /// The parameters of some trajectories and, for a model with groups, their reports.
+  Matrix variables_of(const Origin& origin, Index first, Index count) const;
+
   Backend& backend_;
   const Model& model_;
   const Schedule& schedule_;

@@ -12,7 +12,7 @@ Target::Target(Backend& backend, const Model& model, std::span<const Schedule> p
       model_(model),
       problems_(problems),
       method_(method),
-      settings_(settings_for(problems.front().segments.front(), coordinates)),
+      formulas_(model, problems.front(), coordinates),
       program_(backend, model, Task::evaluate, method, problems, coordinates) {}
 
 bool Target::notice_stiffness(const Matrix& positions, const Vector& steps, double share) {
@@ -41,12 +41,16 @@ void Target::allow_steps(double steps) {
 }
 
 DeviceRows Target::make_workspace(Index chains) const {
-  return {backend_, kernels().segments() * (kernel::partial_gradient + dimension()), chains};
+  return {backend_,
+          kernels().segments() *
+              kernel::partial_rows(static_cast<Index>(model_.shared_slots), std::ssize(model_.slots)),
+          chains};
 }
 
 kernel::EvaluateArguments Target::arguments(const DeviceRows& points, const DeviceRows& workspace) const {
   const Index problems = std::ssize(problems_);
   return {.grid = {round_up(points.chains() / problems, backend_.width()), kernels().segments(), problems},
+          .layout = {dimension()},
           .points = points.view(),
           .workspace = workspace.view(),
           .data = kernels().data(),
@@ -85,7 +89,7 @@ Points Target::evaluate(const Matrix& positions, Derivatives derivatives, const 
   launch.limits = own_limits.view();
   std::vector<Launch> launches;
   add_launches(launches, launch, derivatives);
-  backend_.run(launches);
+  backend_.run_share(launches);
   (derivatives == Derivatives::gradient ? gradient_count : value_count) +=
       static_cast<double>(count * problems);
 
@@ -95,22 +99,14 @@ Points Target::evaluate(const Matrix& positions, Derivatives derivatives, const 
   return Points{points.download()}.select(kept);
 }
 
-Matrix Target::variables_at(const Matrix& positions) const {
-  std::vector<Expr> expressions;
-  for (const Report& variable : model_.variables()) expressions.push_back(variable.value);
-  return compute(expressions, positions);
-}
-
-Matrix Target::compute(const std::vector<Expr>& expressions, const Matrix& positions,
-                       const Vector& local) const {
-  const auto count = static_cast<std::size_t>(positions.rows());
-  const auto values = interpret(expressions, count, [&](graph::Op op, int number) {
-    if (op == graph::Op::setting) return std::span(&settings_[number], 1);
-    return std::span(op == graph::Op::local ? local.data() : positions.col(number).data(), count);
-  });
-  Matrix result(positions.rows(), std::ssize(values));
-  for (Index k = 0; k < result.cols(); ++k) result.col(k) = Vector::Map(values[k].data(), result.rows());
-  return result;
+Matrix Target::centre(const std::vector<Centring>& centrings, Matrix positions) {
+  if (!model_.is_hierarchical()) return positions;
+  const Matrix values = parameters_at(positions);
+  program_.centre(formulas_.centrings = centrings);
+  for (const std::size_t i : model_.prior_order)
+    if (const auto at = static_cast<Index>(i); model_.parameters[i].spread)
+      positions.col(at) = compute({model_.parameters[i].coordinate}, positions, values.col(at));
+  return positions;
 }
 
 }  // namespace shoal

@@ -74,13 +74,19 @@ class Target {
 
   /// Expressions of the parameters, computed on the host: a column each.
   Matrix compute(const std::vector<Expr>& expressions, const Matrix& positions,
-                 const Vector& local = {}) const;
+                 const Vector& local = {}) const {
+    return formulas_(expressions, positions, local);
+  }
 
   /// Model::variables() at each position, and the parameters alone.
-  Matrix variables_at(const Matrix& positions) const;
+  Matrix variables_at(const Matrix& positions) const { return formulas_.variables(positions); }
   Matrix parameters_at(const Matrix& positions) const {
     return variables_at(positions).leftCols(dimension());
   }
+
+  const std::vector<Centring>& centrings() const { return formulas_.centrings; }
+  /// Changes the effects' coordinates, and gives `positions` in the new ones.
+  Matrix centre(const std::vector<Centring>& centrings, Matrix positions);
 
   kernel::SolverSettings solver = default_solver_settings;
   std::function<void()> on_stiffness;  ///< Called when the implicit method is brought in.
@@ -96,7 +102,7 @@ class Target {
   const Model& model_;
   std::span<const Schedule> problems_;
   Solver method_;
-  std::vector<double> settings_;
+  Formulas formulas_;
   Program program_;
 };
 

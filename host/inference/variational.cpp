@@ -113,7 +113,7 @@ Draws approximate_posterior(Target& target, const VariationalOptions& options, R
   target.solver.step_budget = first_step_budget;
   const Points prior =
       first_points(target, scouts_at_once, default_anchors(target.model()), options.init, streams);
-  Scouts scouts(target, prior.positions(), options.progress);
+  Scouts scouts(Landscape(target), prior.positions(), options.progress);
   scouts.explore(prior.positions(), streams);
   const std::vector<Peak> peaks = scouts.peaks();
 

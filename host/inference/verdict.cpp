@@ -24,11 +24,9 @@ void note_worst(const VariableSummary& summary, bool must_vary, Verdict& verdict
 }
 
 void add_failures(const Tallies& tallies, std::vector<std::string>& problems) {
-  for (const auto& [row, status] : {std::pair{kernel::tally_too_many_steps, kernel::too_many_steps},
-                                    {kernel::tally_step_underflow, kernel::step_underflow},
-                                    {kernel::tally_chatter, kernel::chatter},
-                                    {kernel::tally_undefined_density, kernel::undefined_density}})
-    if (tallies.per_move(row) > most_failed_share)
+  for (const kernel::Status status : {kernel::too_many_steps, kernel::step_underflow, kernel::chatter,
+                                      kernel::no_steady_state, kernel::undefined_density})
+    if (const kernel::TallyRow row = tally_of(status); tallies.per_move(row) > most_failed_share)
       problems.push_back(
           fmt::format("Part of the posterior may be cut off: {:.1f}% of moves failed because {}.",
                       100 * tallies.per_move(row), cause_of(status)));

@@ -2,6 +2,7 @@
 
 #include "host/diagnostics/statistics.hpp"
 #include "host/inference/adaptation.hpp"
+#include "host/inference/population.hpp"
 #include "host/inference/solver_check.hpp"
 #include "host/inference/tempering.hpp"
 
@@ -12,6 +13,8 @@ constexpr Index most_fitted_points = 4096;
 
 constexpr int most_rounds = 16;
 constexpr double longest_move = 128;
+/// Beyond this many coordinates, a jump in a hierarchical model is hardly ever accepted.
+constexpr Index most_jumping_effects = 48;
 
 Matrix stacked(const Matrix& top, const Matrix& bottom) {
   if (top.size() == 0 || bottom.size() == 0) return top.size() == 0 ? bottom : top;
@@ -42,8 +45,9 @@ Warmup::Warmup(Target& target, const SamplerKernels& kernels, Streams& streams, 
     : target_(target),
       streams_(streams),
       options_(std::move(options)),
+      is_hierarchical_(target.model().is_hierarchical()),
       prior_(first_points(target, scouts_at_once, default_anchors(target.model()), options_.init, streams)),
-      scouts_(target, prior_.positions(), options_.progress),
+      scouts_(Landscape::pooled(target), prior_.positions(), options_.progress),
       chains_(target, kernels, streams, prior_.repeated(options_.chains)) {
   tuning_.anchors = default_anchors(target.model());
   tuning_.moves = chains_.uses_gradient() ? 1 : std::min<Index>(2 + target.dimension(), 30);
@@ -51,7 +55,13 @@ Warmup::Warmup(Target& target, const SamplerKernels& kernels, Streams& streams, 
   tuning_.step_size = first_step_size(target.dimension(), chains_.uses_gradient());
   tuning_.leapfrogs = 2;
   scouts_.explore(prior_.positions(), streams);
-  if (!start_from_scouts()) start_by_tempering();
+  if (is_hierarchical_) {
+    if (const auto problem =
+            bring_to_posterior(chains_, tuning_, scouts_, prior_, streams, options_.progress))
+      problems_.push_back(*problem);
+  } else if (!start_from_scouts()) {
+    start_by_tempering();
+  }
 }
 
 /// Tempering is skipped when several scouts agree on the best peak, few found anything new, and their
@@ -96,7 +106,7 @@ void Warmup::start_by_tempering() {
 
 /// For each position, the mean of those in the same mode.
 Matrix Warmup::centres(const Matrix& positions) const {
-  const std::vector<Index> labels = scouts_.mixture().assign(positions);
+  const std::vector<Index> labels = peaks().assign(positions);
   Matrix sums = Matrix::Zero(std::ranges::max(labels) + 1, positions.cols());
   Vector counts = Vector::Zero(sums.rows());
   for (Index k = 0; k < positions.rows(); ++k) {
@@ -108,12 +118,12 @@ Matrix Warmup::centres(const Matrix& positions) const {
 
 void Warmup::refit_metric(const Points& recent) {
   const Index dimension = target_.dimension();
-  const bool is_small = dimension <= largest_dense_dimension;
+  const bool is_dense = dimension <= largest_dense_dimension && recent.size() > 2 * dimension;
   const Matrix gradients =
       chains_.uses_gradient() ? recent.likelihood_gradients() + recent.prior_gradients() : Matrix();
   const Matrix offsets = recent.positions() - centres(recent.positions());
-  tuning_.metric =
-      tuning_.metric.refitted(offsets, gradients, is_small && recent.size() > 2 * dimension ? dimension : 1);
+  tuning_.metric = is_hierarchical_ ? population_metric(target_.model(), offsets, gradients)
+                                    : tuning_.metric.refitted(offsets, gradients, is_dense ? dimension : 1);
   // A quarter of the period of the slowest direction takes a chain from its centre to anywhere along it.
   tuning_.long_leapfrogs =
       std::min(1.5 * tuning_.metric.widest_spread(offsets) / tuning_.step_size, longest_move);
@@ -121,10 +131,10 @@ void Warmup::refit_metric(const Points& recent) {
 
 void Warmup::refit_jumps(const Points& recent, const Matrix& draws, double scouts_share) {
   const Index dimension = target_.dimension();
-  if (dimension > largest_dense_dimension) return;
+  if (dimension > (is_hierarchical_ ? most_jumping_effects : largest_dense_dimension)) return;
 
   const Matrix positions = stacked(recent.positions(), draws);
-  const Mixture peaks = scouts_.mixture();
+  const Mixture peaks = this->peaks();
   const Mixture whole{{{1, positions.colwise().mean(), tuning_.metric.factor()}}};
   const Mixture fitted = fit_mixture(positions, peaks.components.size() > 1 ? peaks : whole, streams_);
   // Wide, heavy-tailed copies reach the tails that the chains have not seen yet.

@@ -25,6 +25,9 @@ class Warmup {
   Chains& chains() { return chains_; }
   const Tuning& tuning() const { return tuning_; }
   const Scouts& scouts() const { return scouts_; }
+  /// The scouts' peaks, unless they are only those of a population without its groups.
+  Mixture peaks() const { return is_hierarchical_ ? Mixture{} : scouts_.mixture(); }
+  const std::vector<std::string>& problems() const { return problems_; }
   bool has_tempered() const { return has_tempered_; }
 
   bool solver_error_matters(const Matrix& positions);
@@ -32,6 +35,7 @@ class Warmup {
  private:
   bool start_from_scouts();
   void start_by_tempering();
+
   Matrix centres(const Matrix& positions) const;
   void refit_metric(const Points& recent);
   void refit_jumps(const Points& recent, const Matrix& draws, double scouts_share);
@@ -39,6 +43,8 @@ class Warmup {
   Target& target_;
   Streams& streams_;
   WarmupOptions options_;
+  bool is_hierarchical_;
+  std::vector<std::string> problems_;
   Tuning tuning_;
   Points prior_;
   Scouts scouts_;

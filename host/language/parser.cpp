@@ -57,7 +57,6 @@ class Parser {
   }
 
   [[noreturn]] void expected(std::string_view what) const {
-    if (peek().is("[")) source_.unsupported(peek().place, "arrays and group parameters");
     const bool ended = peek().kind == Token::end_of_statement;
     source_.fail(peek().place, fmt::format("expected {}, but found {}", what,
                                            ended ? "the end of the line" : "'" + peek().spelling + "'"));
@@ -93,7 +92,8 @@ class Parser {
     } else if (accept("data")) {
       columns();
     } else if (accept("report")) {
-      definition(new_name(), std::nullopt, true);
+      const Name defined = new_name();
+      definition(defined, subscripts(), std::nullopt, true);
     } else if (accept("time")) {
       time();
     } else if (accept("series")) {
@@ -141,7 +141,7 @@ class Parser {
   }
 
   void dose() {
-    Dose dose{name()};
+    Dose dose{name(), subscripts()};
     while (clause("cmt", dose.compartment) || clause("fraction", dose.fraction) || clause("lag", dose.lag) ||
            clause("duration", dose.duration) || clause("rate", dose.rate)) {
     }
@@ -162,9 +162,10 @@ class Parser {
     std::vector<Equation> assignments;
     do {
       const Name state = name();
+      const std::vector<Expression> picked = subscripts();
       const int order = accept("'") ? 1 : 0;
       expect("=");
-      assignments.push_back({state, order, expression()});
+      assignments.push_back({state, order, expression(), picked});
     } while (accept(","));
     for (Expression& trigger : triggers) model_.events.push_back({is_timed, std::move(trigger), assignments});
   }
@@ -198,19 +199,21 @@ class Parser {
                    "a line cannot begin with an operator; to continue a line, end it with the operator");
     if (peek(1).is("<") && peek(2).is("-")) source_.fail(peek(1).place, "write = to define a name");
     const Name first = new_name();
-    if (peek().is(",") || peek().is("~")) return prior(first);
+    const std::vector<Expression> picked = subscripts();
+    if (peek().is(",") || peek().is("~")) return prior(first, picked);
     int order = 0;
     while (accept("'")) ++order;
     if (order > 2) source_.fail(since(first.place), "equations may be of first or second order");
-    if (peek().is("(") && (order > 0 || peek(1).kind == Token::number)) return initial_value(first, order);
+    if (peek().is("(") && (order > 0 || peek(1).kind == Token::number))
+      return initial_value(first, picked, order);
     if (order > 0) {
       expect("=");
-      return model_.equations.push_back({first, order, expression()});
+      return model_.equations.push_back({first, order, expression(), picked});
     }
     if (peek().is("/") && first.text.starts_with('d') && peek(1).is("dt"))
       source_.fail({first.place.begin, peek(1).place.end},
                    fmt::format("write a derivative as {}' = ...", first.text.substr(1)));
-    if (!accept("(")) return definition(first, std::nullopt, false);
+    if (!picked.empty() || !accept("(")) return definition(first, picked, std::nullopt, false);
     std::vector<Name> arguments;
     if (!peek().is(")")) {
       do {
@@ -218,10 +221,10 @@ class Parser {
       } while (accept(","));
     }
     expect(")");
-    definition(first, arguments, false);
+    definition(first, {}, arguments, false);
   }
 
-  void initial_value(const Name& state, int order) {
+  void initial_value(const Name& state, const std::vector<Expression>& picked, int order) {
     expect("(");
     if (peek().kind != Token::number || parse_number(peek().spelling) != 0)
       source_.fail(peek().place,
@@ -230,17 +233,21 @@ class Parser {
     take();
     expect(")");
     expect("=");
-    model_.initial_values.push_back({state, order, expression()});
+    model_.initial_values.push_back({state, order, expression(), picked});
   }
 
-  void definition(const Name& defined, std::optional<std::vector<Name>> arguments, bool reported) {
+  void definition(const Name& defined, const std::vector<Expression>& picked,
+                  std::optional<std::vector<Name>> arguments, bool reported) {
     if (!accept("=")) expected(reported || arguments ? "'='" : "'=' or '~'");
-    model_.definitions.push_back({defined, std::move(arguments), expression(), reported});
+    model_.definitions.push_back({defined, std::move(arguments), expression(), reported, picked});
   }
 
-  void prior(const Name& first) {
-    std::vector<Name> names{first};
-    while (accept(",")) names.push_back(new_name());
+  void prior(const Name& first, const std::vector<Expression>& picked) {
+    std::vector<std::pair<Name, std::vector<Expression>>> names{{first, picked}};
+    while (accept(",")) {
+      const Name next = new_name();
+      names.emplace_back(next, subscripts());
+    }
     expect("~");
     Prior prior{{}, distribution(), {}};
     if (accept("in")) {
@@ -252,10 +259,37 @@ class Parser {
       expect(")");
     }
     prior.place = since(prior.distribution.place);
-    for (const Name& parameter : names) {
+    for (const auto& [parameter, own] : names) {
       prior.name = parameter;
+      prior.subscripts = own;
       model_.priors.push_back(prior);
     }
+  }
+
+  /// An expression, `first:last`, or `counter in first:last`.
+  Expression subscript() {
+    const Place start = peek().place;
+    Name counter;
+    if (peek(1).is("in")) {
+      counter = new_name();
+      take();
+    }
+    Expression first = expression();
+    if (counter.text.empty() && !peek().is(":")) return first;
+    expect(":");
+    Expression range{Expression::range, counter, {}, 0, {std::move(first), expression()}};
+    range.place = since(start);
+    return range;
+  }
+
+  std::vector<Expression> subscripts() {
+    std::vector<Expression> list;
+    if (!accept("[")) return list;
+    do {
+      list.push_back(subscript());
+    } while (accept(","));
+    expect("]");
+    return list;
   }
 
   Expression distribution() {
@@ -301,6 +335,11 @@ class Parser {
       inner.place = since(token.place);
       return inner;
     }
+    if (token.is("[")) {
+      Expression list{.kind = Expression::list, .operands = subscripts()};
+      list.place = since(token.place);
+      return list;
+    }
     if (token.kind == Token::symbol || token.kind == Token::end_of_statement) expected("a value");
     take();
     Expression result{Expression::name, {token.spelling, token.place}};
@@ -312,11 +351,23 @@ class Parser {
       result.value = *value;
     } else if (token.kind == Token::text) {
       result.kind = Expression::text;
-    } else if (accept("'")) {
-      result.kind = Expression::derivative;
+    } else if (peek().is("[") || peek().is("'")) {
+      result.operands = subscripts();
+      result.kind = accept("'") ? Expression::derivative : Expression::element;
+      if (result.kind == Expression::element && peek().is("(") && peek(1).spelling == "0" &&
+          peek(2).is(")")) {
+        result.kind = Expression::initial;
+        at_ += 3;
+      }
+    } else if (token.is("sum") && peek().is("(") && peek(2).is("in")) {
+      take();
+      result.kind = Expression::sum;
+      result.operands.push_back(subscript());
+      expect(",");
+      result.operands.push_back(expression());
+      expect(")");
     } else if (accept("(")) {
       result.kind = Expression::call;
-      if (token.is("sum") && peek(1).is("in")) source_.unsupported(token.place, "'sum' over an index");
       if (token.is("mlp")) source_.unsupported(token.place, "networks ('mlp')");
       result.operands = arguments();
     }

@@ -15,7 +15,9 @@ struct Name {
 };
 
 struct Expression {
-  enum Kind { number, text, name, derivative, call, operation };
+  /// An element, a derivative and an initial value have their subscripts as operands. A range has its two
+  /// ends, and its counter as its head. A sum has a range and a term.
+  enum Kind { number, text, name, element, derivative, initial, call, operation, list, range, sum };
 
   Kind kind = number;
   Name head;  ///< The name, the function, the operator or the text.
@@ -30,6 +32,7 @@ struct Prior {
   Expression distribution;
   std::vector<Expression> bounds;  ///< None or two.
   Place place;                     ///< Of the distribution and the bounds.
+  std::vector<Expression> subscripts;
 };
 
 struct Definition {
@@ -37,6 +40,7 @@ struct Definition {
   std::optional<std::vector<Name>> arguments;
   Expression body;
   bool reported = false;
+  std::vector<Expression> subscripts;
 };
 
 /// `x' = ...` or `x'' = ...`; as an initial value, `x(0) = ...` or `x'(0) = ...`.
@@ -44,6 +48,7 @@ struct Equation {
   Name name;
   int order = 0;
   Expression body;
+  std::vector<Expression> subscripts;
 };
 
 struct Observation {
@@ -71,6 +76,7 @@ struct Event {
 
 struct Dose {
   Name state;
+  std::vector<Expression> subscripts;
   std::optional<Expression> compartment;
   std::optional<Expression> fraction;
   std::optional<Expression> lag;

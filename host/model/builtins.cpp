@@ -52,7 +52,7 @@ const Distribution& find_distribution(const Source& source, const syntax::Name& 
   const auto found = std::ranges::find(distributions(), name.text, &Distribution::name);
   if (found != distributions().end()) return *found;
   if (name.text == "lkj" || name.text == "multinormal")
-    source.unsupported(name.place, fmt::format("correlated effects ('{}')", name.text));
+    source.fail(name.place, fmt::format("{} can only be the prior of an array", name.text));
   std::vector<std::string> names;
   for (const Distribution& family : distributions()) names.emplace_back(family.name);
   const std::string hint = name.text.starts_with("half") ? "; for a half distribution add 'in (0, inf)'"

@@ -33,7 +33,7 @@ CodeWriter::CodeWriter(const Model& source, const Dynamics& system, Tangents tan
       plan(std::move(tangents)),
       zero(graph.literal(0)),
       states(graph.leaves(Op::state, system.slopes.size())),
-      positions(graph.leaves(Op::position, source.parameters.size())),
+      positions(graph.leaves(Op::position, source.slots.size())),
       is_singular(can_be_singular(system.slopes, graph::on_state | graph::on_time)) {
   columns[graph.leaf(Op::column, elapsed_time_column)];
 }
@@ -44,7 +44,11 @@ std::string CodeWriter::given(Expr x, Level level) {
   if (x->op == Op::local) return locals_.at(x->number);
   if (x->op == Op::held) return fmt::format("held[{}]", x->number);
   if (x->op == Op::cause) return fmt::format("causes[{}]", x->number);
-  if (level == Level::chain) return x->op == Op::position ? fmt::format("point[{}]", x->number) : "";
+  if (level == Level::chain && x->op != Op::position) return "";
+  if (level == Level::chain) {
+    const auto own = x->number - static_cast<int>(model.shared_slots);
+    return own < 0 ? fmt::format("point[{}]", x->number) : fmt::format("point[places[{}]]", own);
+  }
   if (is_chain_level(x)) return fmt::format("q[{}]", shared[x]);
   if (x.depends_only(graph::on_setting | graph::on_column))
     return fmt::format("row[{}]", (level == Level::event ? event_columns : columns)[x]);

@@ -34,15 +34,12 @@ std::vector<Expr> row_densities(const Model& model) {
 void write_pull_back(CodeWriter& code, const std::vector<Expr>& used_by_rows) {
   std::vector<Expr> quantities = code.plan.directions;
   quantities.insert(quantities.end(), used_by_rows.begin(), used_by_rows.end());
-  const Tangents::Matrix by_position = jacobian(quantities, code.positions);
+
   const std::vector<Expr> adjoints = code.locals("adjoint", quantities.size());
-  std::vector<Expr> gradient(code.positions.size(), code.zero);
-  for (std::size_t k = 0; k < adjoints.size(); ++k)
-    for (std::size_t i = 0; i < gradient.size(); ++i)
-      gradient[i] = gradient[i] + scale(adjoints[k], by_position[k][i]);
+
   code.add_count("adjoints", adjoints.size());
   code.add("void pull_back(const Real* adjoint, Real* gradient) const",
-           Assignments().fill("gradient", gradient), Level::stage);
+           Assignments().fill("gradient", gradient(quantities, adjoints, code.positions)), Level::stage);
 }
 
 void write_density(CodeWriter& code) {
@@ -50,30 +47,45 @@ void write_density(CodeWriter& code) {
   for (const Expr term : row_densities(code.model)) total = total + term;
   const std::vector<Expr> used = frontier({total}, is_chain_level);
   Assignments score;
-  score.set("const Real total", total).fill("by_state", jacobian({total}, code.states)[0]);
-  score.fill("by_shared", jacobian({total}, used)[0], code.plan.directions.size());
+  const Expr one = code.graph.literal(1);
+  score.set("const Real total", total).fill("by_state", gradient({total}, {one}, code.states));
+  score.fill("by_shared", gradient({total}, {one}, used), code.plan.directions.size());
   code.add("Real score(const Row& row, const Real* y, Real* by_state, Real* by_shared) const",
            code.body(score, Level::row) + "    return total;\n");
   code.add_state_test("observed", {total});
   write_pull_back(code, used);
 
-  Expr prior = code.zero;
-  for (const Parameter& parameter : code.model.parameters) prior = prior + parameter.log_prior;
-  Assignments list;
-  list.set("const Real total", prior).fill("gradient", jacobian({prior}, code.positions)[0]);
-  code.add("static Real log_prior(const Cells& point, const Scalar* c, Real* gradient)",
-           code.body(list, Level::chain) + "    return total;\n");
+  const auto write_prior = [&](const char* name, std::size_t first, std::size_t end) {
+    Expr prior = code.zero;
+    for (std::size_t k = first; k < end; ++k) {
+      const Expr term = code.model.slots[k].log_prior;
+      prior = prior + (k < code.model.shared_slots
+                           ? term
+                           : choose(slot_setting(code.graph, static_cast<int>(k), slot_is_owned), term, 0.0));
+    }
+    Assignments list;
+    list.set("const Real total", prior)
+        .fill("gradient", gradient({prior}, {one}, code.graph.leaves(Op::position, end)));
+    code.add(
+        fmt::format(
+            "static Real {}(const Cells& point, const Index* places, const Scalar* c, Real* gradient)", name),
+        code.body(list, Level::chain) + "    return total;\n");
+  };
+  write_prior("log_prior", 0, code.model.shared_slots);
+  if (code.model.shared_slots < code.positions.size())
+    write_prior("own_prior", code.model.shared_slots, code.positions.size());
 }
 
 void write_simulation(CodeWriter& code) {
   const Model& model = code.model;
   const std::vector<Expr> uniforms =
-      code.locals("u", std::max(model.parameters.size(), model.observations.size()));
+      code.locals("u", std::max(model.shared_slots, model.observations.size()));
   Assignments prior;
-  for (const std::size_t i : model.prior_order)
-    prior.set(fmt::format("point[{}]", i), substitute(model.parameters[i].draw, [&](Expr x) {
-                return x->op == Op::local ? uniforms[i] : Expr{};
-              }));
+  for (const std::size_t i : model.slot_order)
+    if (i < model.shared_slots)
+      prior.set(fmt::format("point[{}]", i), substitute(model.slots[i].draw, [&](Expr x) {
+                  return x->op == Op::local ? uniforms[i] : Expr{};
+                }));
   code.add("static void draw_prior(const Real* u, const Scalar* c, Real* point)", prior, Level::chain);
 
   std::vector<Expr> summaries;
@@ -145,9 +157,10 @@ ModelCode generate_code(const Model& model, Task task, Solver solver, bool has_g
   if (solver == Solver::rodas5p) write_linear_algebra(code);
   write_equations(code);
   // This comes last, since it fills the slots that the other functions claimed.
-  code.add("void prepare(const Cells& point, const Scalar* table)",
+  code.add("void prepare(const Cells& point, const Index* places, const Scalar* table)",
            "    c = table;\n" + code.body(Assignments().fill("q", code.shared.nodes), Level::chain));
-  code.add_count("parameters", code.positions.size());
+  code.add_count("parameters", model.shared_slots);
+  code.add_count("slots", code.positions.size());
   code.add_count("columns", code.columns.nodes.size());
   code.add_count("constants", code.constants.nodes.size());
 

@@ -1,5 +1,6 @@
 #include "host/model/distributions.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -13,9 +14,6 @@ using graph::Op;
 using Args = Distribution::Arguments;
 
 using enum Domain;
-
-/// A mean or probability this little below zero is the solver's rounding of a compartment that is empty.
-constexpr double solver_noise = 1e-7;
 
 Expr denoised(Expr x) { return choose(less(x, 0), choose(less(x, -solver_noise), NAN, 0.0), x); }
 
@@ -373,6 +371,10 @@ std::string_view describe(Domain domain) {
     default:
       return "a finite number";
   }
+}
+
+const Distribution& distribution(std::string_view name) {
+  return *std::ranges::find(distributions(), name, &Distribution::name);
 }
 
 const std::vector<Distribution>& distributions() {

@@ -11,6 +11,10 @@ namespace shoal {
 
 using graph::Expr;
 
+/// A mean, a probability or a power's base this little below zero is the solver's rounding of an empty
+/// compartment.
+constexpr double solver_noise = 1e-7;
+
 enum class Domain { real, positive, non_negative, probability, count, binary };
 
 bool contains(Domain domain, double value);
@@ -65,5 +69,6 @@ struct Law {
 };
 
 const std::vector<Distribution>& distributions();
+const Distribution& distribution(std::string_view name);
 
 }  // namespace shoal

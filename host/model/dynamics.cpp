@@ -92,6 +92,10 @@ class Lowering {
     const Expr b = operands.back();
     const Expr plain = graph_.make(op, operands);
     if (!plain.depends(graph::on_time | graph::on_state)) return plain;
+    if ((plain->op == Op::pow || plain->op == Op::sqrt) && a.depends(graph::on_state)) {
+      const Expr base = choose(less(a, -solver_noise), a, node(Op::max, zero_, a));
+      return op == Op::pow ? node(op, base, b) : node(op, base);
+    }
     if (op == Op::less) return hold(b - a, false);
     if (op == Op::floor) return hold(a, true);
     // A literal limit is a built-in function's guard against overflow, and no corner of the model's.
@@ -159,6 +163,9 @@ class Lowering {
     };
     if (dose.rate) use(modelled_rate, at_record(dose.rate), amount / at_record(dose.rate));
     if (dose.duration) use(modelled_duration, amount / at_record(dose.duration), at_record(dose.duration));
+    // An infusion whose ends only rounding tells apart is a bolus.
+    duration =
+        choose(less(abs(duration), 1e-9 * graph_.leaf(Op::column, elapsed_time_column)), 0.0, duration);
     result_.lag = choose(is_target, at_record(dose.lag), result_.lag);
     result_.duration = choose(is_target, duration, result_.duration);
 

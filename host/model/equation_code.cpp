@@ -7,6 +7,21 @@
 namespace shoal {
 namespace {
 
+/// start + J s. Where J is dense, as under a contact matrix, it is cheaper to follow the equations' own
+/// operations.
+std::vector<Expr> plus_jacobian_times(CodeWriter& code, std::vector<Expr> start,
+                                      const std::vector<Expr>& tangent) {
+  const auto cost = [](const std::vector<Expr>& roots) {
+    return std::ranges::count_if(reachable(roots), [](Expr x) { return x.depends(graph::on_local); });
+  };
+  std::vector<Expr> followed = directional(code.dynamics.slopes, {code.states, tangent});
+  for (std::size_t i = 0; i < start.size(); ++i) {
+    followed[i] = followed[i] + start[i];
+    start[i] = code.dot(start[i], code.plan.by_state[i], tangent);
+  }
+  return 3 * cost(followed) < 2 * cost(start) ? followed : start;
+}
+
 void write_start(CodeWriter& code) {
   const Tangents& plan = code.plan;
   Assignments list;
@@ -37,8 +52,7 @@ void write_tangent_slope(CodeWriter& code) {
   const std::vector<Expr> forcing = code.locals("forcing", states);
   const std::vector<Expr> tangent = code.locals("s", states);
   Assignments list;
-  for (std::size_t i = 0; i < states && !code.plan.directions.empty(); ++i)
-    list.set(fmt::format("ds[{}]", i), code.dot(forcing[i], code.plan.by_state[i], tangent));
+  if (!code.plan.directions.empty()) list.fill("ds", plus_jacobian_times(code, forcing, tangent));
   code.add(
       "void tangent_slope(int direction, const Real* p, const Real* __restrict__ s, Real* __restrict__ ds) "
       "const",
@@ -83,11 +97,12 @@ void write_slope(CodeWriter& code) {
   const Tangents& plan = code.plan;
   const std::vector<Expr> mixed = code.locals("y", code.states.size(), code.states.size());
   Assignments list;
-  for (std::size_t i = 0; i < code.states.size(); ++i) {
-    list.set(fmt::format("f[{}]", i), code.dynamics.slopes[i]);
-    if (plan.mix.empty()) continue;
-    list.set(fmt::format("f[states + {}]", i),
-             code.dot(code.dot(code.zero, plan.by_direction[i], plan.mix), plan.by_state[i], mixed));
+  list.fill("f", code.dynamics.slopes);
+  if (!plan.mix.empty()) {
+    std::vector<Expr> forcing;
+    for (const std::vector<Expr>& slopes : plan.by_direction)
+      forcing.push_back(code.dot(code.zero, slopes, plan.mix));
+    list.fill("f", plus_jacobian_times(code, forcing, mixed), code.states.size());
   }
   code.add("void slope(Real t, const Real* __restrict__ y, Real* __restrict__ f, Real* __restrict__ p) const",
            list.fill("p", code.partials.nodes), Level::stage);

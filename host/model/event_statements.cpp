@@ -61,10 +61,11 @@ Event resolve_event(const syntax::Event& written, Resolver& resolver, const Mode
     event.condition =
         less(event.condition, model.graph->leaf(Op::setting, start_time) + model.graph->leaf(Op::time));
   for (const syntax::Equation& assignment : written.assignments) {
-    const int state = resolver.state(assignment.name, assignment.order);
-    if (std::ranges::count(event.assignments, state, &std::pair<int, Expr>::first) > 0)
-      model.source.fail(assignment.name.place, "this event already sets that state");
-    event.assignments.emplace_back(state, resolver.for_equations(resolver.lower(assignment.body)));
+    resolver.each_state(assignment.name, assignment.subscripts, assignment.order, [&](int state) {
+      if (std::ranges::count(event.assignments, state, &std::pair<int, Expr>::first) > 0)
+        model.source.fail(assignment.name.place, "this event already sets that state");
+      event.assignments.emplace_back(state, resolver.for_equations(resolver.lower(assignment.body)));
+    });
   }
   return event;
 }
@@ -81,8 +82,11 @@ DoseTarget resolve_dose(const syntax::Dose& written, Resolver& resolver, const M
       model.source.fail(expression->place, fmt::format("a dose's {} cannot be negative", word));
     return value;
   };
+  std::vector<int> states;
+  resolver.each_state(written.state, written.subscripts, 0, [&](int state) { states.push_back(state); });
+  if (states.size() > 1) model.source.fail(written.state.place, "a dose goes to one state");
   DoseTarget dose{written.state.place,
-                  resolver.state(written.state, 0),
+                  states[0],
                   {},
                   clause(written.fraction, model.graph->literal(1), "fraction"),
                   clause(written.lag, model.graph->literal(0), "lag"),

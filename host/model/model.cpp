@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "host/graph/algebra.hpp"
 #include "host/model/event_statements.hpp"
@@ -141,6 +142,48 @@ std::vector<int> Model::equation_columns() const {
   return numbers;
 }
 
+std::vector<Expr> Model::level_expressions(int grouping) const {
+  std::vector<Expr> roots;
+  for (const Parameter& slot : slots)
+    if (slot.element.grouping == grouping) roots.insert(roots.end(), {slot.log_prior, slot.draw});
+  for (const Report& report : level_reports)
+    if (report.element.grouping == grouping) roots.push_back(report.value);
+  return roots;
+}
+
+bool Model::is_grouped(Expr x) const {
+  return shared_slots < slots.size() &&
+         std::ranges::any_of(leaves_of({x}, graph::Op::position),
+                             [&](Expr leaf) { return std::cmp_greater_equal(leaf->number, shared_slots); });
+}
+
+std::vector<int> Model::groupings_of(const std::vector<Expr>& roots) const {
+  std::vector<int> numbers;
+  for (const Expr leaf : leaves_of(roots, graph::Op::position))
+    if (const std::optional<int> grouping = slots[leaf->number].element.grouping;
+        grouping && std::ranges::count(numbers, *grouping) == 0)
+      numbers.push_back(*grouping);
+  return numbers;
+}
+
+bool Model::is_hierarchical() const {
+  return std::ranges::any_of(
+      parameters, [](const Parameter& parameter) { return parameter.spread || parameter.element.grouping; });
+}
+
+std::string Element::name() const { return fmt::format("{}[{}]", array, fmt::join(labels, ",")); }
+
+std::optional<double> value_for(const NamedValues& values, const std::string& name, const Element& element) {
+  for (const std::string& key : {name, element.array})
+    if (const auto found = values.find(key); found != values.end()) return found->second;
+  return std::nullopt;
+}
+
+bool sets_elements(const NamedValues& values, const std::string& array) {
+  const auto next = values.lower_bound(array + "[");
+  return next != values.end() && next->first.starts_with(array + "[");
+}
+
 bool Model::uses_time() const {
   return !states.empty() ||
          std::ranges::any_of(row_expressions(), [](Expr x) { return x.depends(graph::on_time); });
@@ -154,8 +197,10 @@ std::vector<std::string> Model::parameter_names() const {
 
 std::vector<Report> Model::variables() const {
   std::vector<Report> list;
-  for (const Parameter& parameter : parameters) list.push_back({parameter.name.text, parameter.value});
+  for (const Parameter& parameter : parameters)
+    list.push_back({parameter.name.text, parameter.value, false, parameter.element});
   std::ranges::copy_if(reports, std::back_inserter(list), std::not_fn(&Report::varies));
+  list.insert(list.end(), expanded_reports.begin(), expanded_reports.end());
   return list;
 }
 
@@ -164,43 +209,32 @@ std::vector<std::string> Model::unobserved_parameters() const {
   std::ranges::copy(dose_expressions(), std::back_inserter(roots));
   for (const Observation& observation : observations)
     roots.insert(roots.end(), observation.law.arguments.begin(), observation.law.arguments.end());
-  for (const Parameter& parameter : parameters) {
+  for (const Parameter& parameter : slots) {
     roots.insert(roots.end(), parameter.prior.arguments.begin(), parameter.prior.arguments.end());
     for (const Expr bound : {parameter.lower, parameter.upper})
       if (bound) roots.push_back(bound);
   }
   const std::vector<Expr> used = reachable(roots);
   std::vector<std::string> names;
-  for (const Parameter& parameter : parameters)
+  for (const Parameter& parameter : slots)
     if (!std::ranges::binary_search(used, parameter.value)) names.push_back(parameter.name.text);
   return names;
 }
 
-Model build_model(Source source, const NamedValues& fixed) {
+Model build_model(Source source, const NamedValues& fixed, const ArrayReader& read) {
   Model model{std::move(source), std::make_unique<graph::Graph>()};
   const syntax::Model written = syntax::parse(model.source);
   if (written.priors.empty() && written.equations.empty() && written.observations.empty())
     model.source.fail({}, "the model has no parameter, equation or observation");
-  Resolver resolver(written, fixed, model);
+  Resolver resolver(written, fixed, read, model);
   for (const syntax::Input& input : written.inputs) model.declared_columns.push_back(input.name);
   model.series = written.series;
   if (written.time) model.time = time_axis(model.source, *written.time, resolver);
-  for (const syntax::Prior& prior : written.priors) resolver.value_of(prior.name);
-  for (const syntax::Definition& definition : written.definitions) {
-    if (definition.arguments) {
-      resolver.check_function(definition);
-    } else if (definition.body.kind != syntax::Expression::text || definition.reported ||
-               fixed.contains(definition.name.text)) {
-      const Expr value = resolver.value_of(definition.name);
-      if (value->known) model.constants.push_back(definition.name.text);
-      const bool has_segments = !written.series.empty() || !written.doses.empty();
-      if (definition.reported)
-        model.reports.push_back({definition.name.text, value,
-                                 !value.depends_only(graph::on_position | graph::on_setting) ||
-                                     (has_segments && uses_segment(value))});
-    }
-  }
-  for (const syntax::Equation& equation : written.equations) resolver.complete(equation);
+  resolver.complete();
+  model.parameters.assign(model.slots.begin(),
+                          model.slots.begin() + static_cast<std::ptrdiff_t>(model.shared_slots));
+  std::ranges::copy_if(model.slot_order, std::back_inserter(model.prior_order),
+                       [&](std::size_t slot) { return slot < model.shared_slots; });
   for (const syntax::Observation& statement : written.observations)
     model.observations.push_back(observation(model, statement, resolver));
   for (const syntax::Event& event : written.events)

@@ -27,6 +27,34 @@ constexpr int elapsed_time_column = -1;
 constexpr int order_column = -2;
 constexpr int scored_column(std::size_t observation) { return -3 - static_cast<int>(observation); }
 
+/// The Op::slot_setting leaves of each slot or, once a model is expanded, of each parameter.
+enum SlotSetting {
+  slot_centring,
+  slot_per_spread,
+  slot_is_owned,
+  slot_is_fixed,
+  slot_fixed_value,
+  slot_settings
+};
+
+inline Expr slot_setting(graph::Graph& graph, int slot, SlotSetting part) {
+  return graph.leaf(graph::Op::slot_setting, slot * slot_settings + part);
+}
+
+/// Where a variable lies in an array. A scalar has no `array`.
+struct Element {
+  std::string array;
+  std::optional<int> grouping;  ///< Whose columns give the first subscripts.
+  std::vector<std::string> dimensions;
+  std::vector<std::string> labels;
+
+  std::string name() const;
+};
+
+/// The value that is given for a variable, or else for its whole array.
+std::optional<double> value_for(const NamedValues& values, const std::string& name, const Element& element);
+bool sets_elements(const NamedValues& values, const std::string& array);
+
 /// Limits on a coordinate at which the sampler reflects.
 struct Walls {
   double lower = -HUGE_VAL;
@@ -46,6 +74,10 @@ struct Parameter {
       draw;  ///< A value from the prior, given a uniform number in the Op::local leaf. NaN if it is improper.
   Expr typical_size;  ///< Of a change that matters; never zero.
   Walls walls;
+  std::size_t slot = 0;
+  Element element;
+  /// Of an effect whose coordinate can be centred: the scale that it is centred by.
+  Expr spread;
 
   bool is_bounded() const { return lower || upper; }
   bool is_improper() const { return prior.family->is_flat() && !(lower && upper); }
@@ -114,6 +146,15 @@ struct Report {
   Expr value;
 
   bool varies = false;  ///< With time, row or series.
+  Element element;
+};
+
+/// One that depends on the data or on time, and so is checked against them.
+struct Subscript {
+  Place place;
+  Expr written;
+  Expr used;
+  int extent = 0;
 };
 
 struct TimeAxis {
@@ -127,6 +168,14 @@ struct TimeAxis {
 struct Model {
   Source source;
   std::unique_ptr<graph::Graph> graph;
+  /// What the kernels know: the parameters that all segments share, and then one for each that a column's
+  /// value picks. The Op::position leaves of the equations and observations number these.
+  std::vector<Parameter> slots;
+  std::size_t shared_slots = 0;
+  std::vector<std::size_t> slot_order;
+  std::vector<std::vector<syntax::Name>> groupings;
+  /// The shared slots and, once `expand_groups` has seen the data, the others at each of their levels. The
+  /// leaves of these, and of `expanded_reports`, number the parameters.
   std::vector<Parameter> parameters;
   std::vector<std::size_t> prior_order;  ///< Each parameter comes after those that its prior uses.
   std::vector<State> states;
@@ -139,6 +188,10 @@ struct Model {
   std::vector<syntax::Name> declared_columns;
   std::vector<Observation> observations;
   std::vector<Report> reports;
+  std::vector<Report> level_reports;  ///< Declared for each value of a column.
+  std::vector<Report> expanded_reports;
+  std::vector<Subscript> subscripts;
+  std::map<std::string, std::string> files;  ///< The texts that `read` took, by name.
   TimeAxis time;
   /// Definitions used where a column of the same name would be a second reading.
   std::vector<syntax::Name> shadowing;
@@ -151,6 +204,13 @@ struct Model {
   /// The columns that those equations use, and those of them that are interpolated.
   std::vector<int> equation_columns() const;
   std::vector<int> inputs() const;
+  /// The priors and reports that have one value at each level of a grouping.
+  std::vector<Expr> level_expressions(int grouping) const;
+  /// Whether an expression uses a slot that is not shared, and the groupings of those that some do.
+  bool is_grouped(Expr x) const;
+  std::vector<int> groupings_of(const std::vector<Expr>& roots) const;
+  /// Whether the sampler must choose centred or non-centred coordinates, or a metric of blocks.
+  bool is_hierarchical() const;
   bool uses_time() const;
   std::vector<std::string> parameter_names() const;
   /// The parameters, and then the reports that do not vary by row.
@@ -159,7 +219,11 @@ struct Model {
   std::vector<std::string> unobserved_parameters() const;
 };
 
+/// Gives the numbers of an array's file, row after row.
+using ArrayReader =
+    std::function<std::vector<double>(Model&, const syntax::Name& file, const std::vector<int>& shape)>;
+
 /// `fixed` replaces constants and turns parameters into constants. Throws InputError.
-Model build_model(Source source, const NamedValues& fixed = {});
+Model build_model(Source source, const NamedValues& fixed = {}, const ArrayReader& read = {});
 
 }  // namespace shoal

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "host/graph/algebra.hpp"
 
@@ -44,7 +45,44 @@ struct Transform {
   Expr inverse;
   Walls walls;
   bool is_relative = false;  ///< Steps in the coordinate are relative changes of the value.
+  Expr log_density;          ///< Of the coordinate, where that can be had without cancellation.
 };
+
+/// The scale that an effect's coordinate can be centred by, if it has a location or a scale that is not
+/// fixed.
+Expr spread_of(const Law& prior, Expr multiplier) {
+  const std::vector<Expr>& arguments = prior.arguments;
+  const bool has_location = !prior.family->is_box && arguments.size() >= 2 &&
+                            (prior.family->support == Domain::real || prior.family->name == "lognormal");
+  if (!has_location) return {};
+  if (multiplier) return multiplier;
+  return (arguments.back() + arguments.end()[-2]).depends(graph::on_position) ? arguments.back() : Expr{};
+}
+
+/// With the centring c at 0 the coordinate is the standardised effect, which suits weak data. At 1 it is the
+/// effect itself, over its usual spread, which suits strong data (Gorinova, Moore and Hoffman, 2020).
+Transform effect_transform(const Parameter& parameter, Expr u, bool moves_with_location) {
+  graph::Graph& graph = u.graph();
+  const bool is_log = parameter.prior.family->name == "lognormal";
+  Law standard = parameter.prior;
+  if (is_log) standard.family = &distribution("normal");
+  const Expr scale = std::exchange(standard.arguments.back(), graph.literal(1));
+  const Expr location = std::exchange(standard.arguments.end()[-2], graph.literal(0));
+  const Expr centring = slot_setting(graph, u->number, slot_centring);
+  const Expr per_spread = slot_setting(graph, u->number, slot_per_spread);
+  const Expr log_stretch = centring * log(parameter.spread * per_spread);
+  const Expr shift = moves_with_location && location.depends(graph::on_position)
+                         ? centring * per_spread * location
+                         : graph.literal(0);
+  const Expr z = (u - shift) * exp(-log_stretch);
+  const Expr y = location + scale * z;
+  const Expr x = graph.leaf(Op::local);
+  return {.value = is_log ? exp(y) : y,
+          .log_jacobian = graph.literal(0),
+          .inverse = ((is_log ? log(x) : x) - location) / scale * exp(log_stretch) + shift,
+          .is_relative = is_log,
+          .log_density = standard.log_density(z) - log_stretch};
+}
 
 Transform transform_for(const Parameter& parameter, Expr u) {
   const Expr x = u.graph().leaf(Op::local);
@@ -55,7 +93,9 @@ Transform transform_for(const Parameter& parameter, Expr u) {
   if (!upper) return {lower + exp(u), u, log(x - lower), {}, true};
   if (!lower) return {upper - exp(u), u, log(upper - x), {}, true};
   // A logit would bend the ridge of a product such as a * b, so chains reflect at a box's walls instead.
-  if ((parameter.prior.family->is_box || parameter.prior.family->is_flat()) && lower->known && upper->known) {
+  const bool is_level =
+      parameter.prior.family->is_flat() || parameter.prior.family->name.ends_with("uniform");
+  if (is_level && lower->known && upper->known) {
     if (*lower->known < 0) return {u, zero, x, {*lower->known, *upper->known}};
     return {exp(u), u, log(x), {std::log(*lower->known), std::log(*upper->known)}, true};
   }
@@ -95,20 +135,24 @@ Expr draw_of(const Law& prior, const End& lower, const End& upper, Expr uniform)
 
 }  // namespace
 
-Parameter make_parameter(const Source& source, const syntax::Prior& written, const Law& prior,
-                         const std::vector<Expr>& bounds, Expr position) {
-  graph::Graph& graph = position.graph();
+Parameter make_parameter(const Source& source, graph::Graph& graph, const Declaration& written) {
+  const Law& prior = written.prior;
+  const std::vector<Expr>& bounds = written.bounds;
+  const Expr position = graph.leaf(Op::position, written.slot);
   const auto [own_lower, own_upper] = support_of(prior, graph);
   const End lower = tighter(own_lower, bounds.empty() ? Expr{} : bounds[0], false);
   const End upper = tighter(own_upper, bounds.empty() ? Expr{} : bounds[1], true);
   const std::optional<double> from = lower.at ? lower.at->known : -HUGE_VAL;
   const std::optional<double> to = upper.at ? upper.at->known : HUGE_VAL;
   if (from && to && !(*from < *to))
-    source.fail(written.place, fmt::format("'{}' has no room: it must be above {} and below {}",
-                                           written.name.text, *from, *to));
+    source.fail(written.prior_place, fmt::format("'{}' has no room: it must be above {} and below {}",
+                                                 written.name.text, *from, *to));
 
-  Parameter parameter{written.name, written.place, prior, lower.at, upper.at};
-  const Transform transform = transform_for(parameter, position);
+  Parameter parameter{written.name, written.prior_place, prior, lower.at, upper.at};
+  if (written.is_effect && !lower.truncates && !upper.truncates)
+    parameter.spread = spread_of(prior, written.multiplier);
+  const Transform transform = parameter.spread ? effect_transform(parameter, position, !written.multiplier)
+                                               : transform_for(parameter, position);
   const Expr natural = graph.leaf(Op::setting, natural_scale);
   const Expr x = choose(natural, position, transform.value);
   parameter.value = x;
@@ -121,7 +165,9 @@ Parameter make_parameter(const Source& source, const syntax::Prior& written, con
   if (is_proper && (lower.truncates || upper.truncates)) density = density - log_mass(prior, lower, upper);
   if (lower.at) density = choose(less(x, lower.at), -HUGE_VAL, density);
   if (upper.at) density = choose(less(upper.at, x), -HUGE_VAL, density);
-  parameter.log_prior = density;
+  parameter.log_prior = transform.log_density
+                            ? choose(graph.leaf(Op::setting, with_jacobian), transform.log_density, density)
+                            : density;
   parameter.draw = draw_of(prior, lower, upper, graph.leaf(Op::local));
 
   const Expr floor = graph.constant(small_change(prior, graph), -1 - position->number);

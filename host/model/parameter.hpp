@@ -5,8 +5,16 @@
 
 namespace shoal {
 
-/// `bounds` holds the two of `in (a, b)`, or nothing. `position` is the parameter's leaf.
-Parameter make_parameter(const Source& source, const syntax::Prior& written, const Law& prior,
-                         const std::vector<Expr>& bounds, Expr position);
+struct Declaration {
+  syntax::Name name;
+  Place prior_place;
+  Law prior;
+  std::vector<Expr> bounds;  ///< The two of `in (a, b)`, or nothing.
+  int slot = 0;
+  bool is_effect = false;  ///< An element of an array, whose coordinate may be centred or not.
+  Expr multiplier;         ///< The scale that the model multiplies it by, if any.
+};
+
+Parameter make_parameter(const Source& source, graph::Graph& graph, const Declaration& written);
 
 }  // namespace shoal

@@ -8,9 +8,8 @@
 
 #include "host/graph/algebra.hpp"
 #include "host/model/builtins.hpp"
-#include "host/model/parameter.hpp"
+#include "host/model/event_statements.hpp"
 #include "host/support/text.hpp"
-#include "shoal/error.hpp"
 
 namespace shoal {
 namespace {
@@ -29,58 +28,43 @@ Expr at_start(Expr column) { return column.graph().leaf(Op::setting, first_colum
 
 }  // namespace
 
-Resolver::Resolver(const syntax::Model& written, const NamedValues& fixed, Model& model)
-    : fixed_(fixed), model_(model), source_(model.source), graph_(*model.graph) {
-  for (const syntax::Input& input : written.inputs) declare(input.name).interpolation = input.interpolation;
-  for (const syntax::Prior& prior : written.priors) {
-    Symbol& symbol = declare(prior.name);
-    symbol.prior = &prior;
-    symbol.number = static_cast<int>(model.parameters.size());
-    if (!fixed.contains(prior.name.text)) model.parameters.emplace_back();
+void Resolver::complete() {
+  for (const std::string& name :
+       declared([](const Symbol& s) { return s.prior != nullptr || s.definition != nullptr; })) {
+    const Symbol& symbol = symbols_.at(name);
+    const syntax::Definition* written = symbol.definition;
+    if (written != nullptr && written->arguments) {
+      // A function's mistakes are reported whether or not it is called.
+      apply(*written, std::vector<Expr>(written->arguments->size(), graph_.leaf(Op::local)), symbol.place);
+    } else if (written == nullptr || symbol.body->kind != Expression::text || written->reported ||
+               fixed_.contains(name)) {
+      if (value_of({name, symbol.place})->known && written != nullptr) model_.constants.push_back(name);
+      // The rest of a correlation matrix is saved beside its parameters.
+      if (written != nullptr ? written->reported : symbol.number < 0 && !fixed_value(name))
+        add_report(name, symbol);
+    }
   }
-  for (const syntax::Definition& definition : written.definitions)
-    declare(definition.name).definition = &definition;
-  for (const syntax::Equation& equation : written.equations) {
-    Symbol& symbol = declare(equation.name);
-    symbol.equation = &equation;
-    symbol.number = static_cast<int>(model.states.size());
-    for (int order = 0; order < equation.order; ++order)
-      model.states.push_back({primed(equation.name.text, order), equation.body.place, equation.order});
-  }
-  declare_initial_values(written);
-  check_fixed_names();
-}
-
-Resolver::Symbol& Resolver::declare(const Name& name) {
-  const auto [entry, is_new] = symbols_.try_emplace(name.text, Symbol{name.place});
-  if (is_new) return entry->second;
-  const auto [earlier, later] =
-      std::minmax(entry->second.place, name.place, [](Place a, Place b) { return a.begin < b.begin; });
-  source_.fail(later, fmt::format("'{}' is already defined at {}", name.text, source_.line_of(earlier)));
-}
-
-void Resolver::declare_initial_values(const syntax::Model& written) {
-  for (const syntax::Equation& initial : written.initial_values) {
-    const Name& name = initial.name;
-    const Symbol* symbol = find(name.text);
-    if (symbol == nullptr || symbol->equation == nullptr || initial.order >= symbol->equation->order)
-      source_.fail(name.place,
-                   fmt::format("{}(0) is given, but there is no equation {} = ...",
-                               primed(name.text, initial.order), primed(name.text, initial.order + 1)));
-    if (!initial_values_.try_emplace({name.text, initial.order}, &initial).second)
-      source_.fail(name.place, fmt::format("{}(0) is given twice", primed(name.text, initial.order)));
+  for (const std::string& name : declared([](const Symbol& s) { return s.equation != nullptr; })) {
+    const Symbol& symbol = symbols_.at(name);
+    const Expr slope = for_equations(highest_derivative({name, symbol.place}));
+    for (int order = 0; order < symbol.equation->order; ++order) {
+      const Expr initial = initial_value({name, symbol.place}, order);
+      State& state = model_.states[symbol.number + order];
+      state.initial = initial;
+      state.slope = order + 1 < symbol.equation->order ? graph_.leaf(Op::state, symbol.number + 1) : slope;
+    }
   }
 }
 
-void Resolver::check_fixed_names() const {
-  std::vector<std::string> names;
-  for (const auto& [name, symbol] : symbols_)
-    if (symbol.prior != nullptr || (symbol.definition != nullptr && !symbol.definition->arguments))
-      names.push_back(name);
-  for (const auto& [name, value] : fixed_)
-    if (std::ranges::find(names, name) == names.end())
-      throw InputError(fmt::format("--set: {} has no parameter or constant '{}'{}", source_.name, name,
-                                   suggestion(name, names)));
+void Resolver::add_report(const std::string& name, const Symbol& symbol) {
+  constexpr unsigned per_solve = graph::on_position | graph::on_setting;
+  const Expr value = value_of({name, symbol.place});
+  if (symbol.cell.grouping && for_equations(value).depends_only(per_solve))
+    return model_.level_reports.push_back({name, for_equations(value), false, element_of(symbol)});
+  const bool has_segments = !written_.series.empty() || !written_.doses.empty();
+  const bool varies =
+      !value.depends_only(per_solve) || (has_segments && uses_segment(value)) || model_.is_grouped(value);
+  model_.reports.push_back({name, value, varies, element_of(symbol)});
 }
 
 const Resolver::Symbol* Resolver::find(const std::string& name) const {
@@ -90,23 +74,23 @@ const Resolver::Symbol* Resolver::find(const std::string& name) const {
 
 void Resolver::unknown(const Name& name) const {
   std::vector<std::string> names;
-  for (const auto& entry : arguments_) names.push_back(entry.first);
-  for (const auto& entry : symbols_) names.push_back(entry.first);
+  for (const auto& entry : cell_.counters) names.push_back(entry.first);
+  for (const auto& entry : symbols_) names.push_back(entry.second.stem);
   std::string hint = suggestion(name.text, names);
   if (name.text == model_.time.column.text) hint = "; time is written t";
   if (hint.empty()) hint = fmt::format("; if it is a column, add 'data {}'", source_.at(name.place));
   source_.fail(name.place, fmt::format("unknown name '{}'{}", name.text, hint));
 }
 
-Expr Resolver::remembered(const Key& key, Place use, const std::function<Expr()>& compute) {
+Expr Resolver::remembered(const Key& key, Place use, const Cell& cell, const std::function<Expr()>& compute) {
   if (const auto found = values_.find(key); found != values_.end()) return found->second;
   if (const auto cycle = std::ranges::find(in_progress_, key.first); cycle != in_progress_.end())
     source_.fail(use, fmt::format("'{0}' depends on itself: {1} -> {0}", key.first,
                                   fmt::join(cycle, in_progress_.end(), " -> ")));
   in_progress_.push_back(key.first);
-  auto callers_arguments = std::exchange(arguments_, {});
+  Cell callers = std::exchange(cell_, cell);
   const Expr value = compute();
-  arguments_ = std::move(callers_arguments);
+  cell_ = std::move(callers);
   in_progress_.pop_back();
   return values_[key] = value;
 }
@@ -120,8 +104,19 @@ Expr Resolver::lower(const Expression& expression, Scope scope) {
         return graph_.constant(expression.value);
       case Expression::name:
         return name(expression.head, scope);
+      case Expression::element:
+        return element(expression, [&](const Name& picked) { return value_of(picked); });
       case Expression::derivative:
-        return derivative(expression.head);
+        return element(expression, [&](const Name& picked) { return derivative(picked); });
+      case Expression::initial:
+        return element(expression, [&](const Name& picked) { return initial_value(picked, 0); });
+      case Expression::sum:
+        return sum(expression, scope);
+      case Expression::list:
+      case Expression::range:
+        source_.fail(
+            expression.place,
+            "expected a single value here; pick one element, or add them up with sum(j in 1:3, ...)");
       case Expression::call:
         return call(expression, scope);
       case Expression::operation:
@@ -143,7 +138,8 @@ std::vector<Expr> Resolver::operands(const Expression& expression, Scope scope) 
 Law Resolver::law(const Expression& call) { return make_law(source_, call, operands(call, Scope::model)); }
 
 Expr Resolver::name(const Name& name, Scope scope) {
-  if (const auto argument = arguments_.find(name.text); argument != arguments_.end()) return argument->second;
+  if (const auto argument = cell_.counters.find(name.text); argument != cell_.counters.end())
+    return argument->second;
   if (name.text == "t") return graph_.leaf(Op::setting, start_time) + graph_.leaf(Op::time);
   if (name.text == "pi") return graph_.literal(std::numbers::pi);
   if (name.text == "inf") return graph_.literal(HUGE_VAL);
@@ -160,59 +156,27 @@ Expr Resolver::name(const Name& name, Scope scope) {
 
 Expr Resolver::value_of(const Name& name) {
   const Symbol* symbol = find(name.text);
+  if (symbol == nullptr && arrays_.contains(name.text)) return whole_array(name);
   if (symbol == nullptr) unknown(name);
   if (symbol->equation != nullptr) return graph_.leaf(Op::state, symbol->number);
   if (symbol->prior == nullptr && symbol->definition == nullptr) return column({name.text, symbol->place});
   if (symbol->definition != nullptr && symbol->definition->arguments)
     source_.fail(name.place, fmt::format("'{0}' is a function; call it as {0}(...)", name.text));
-  return remembered({name.text, {}}, name.place, [&] {
-    return symbol->prior != nullptr ? parameter(*symbol) : definition(*symbol->definition);
+  return remembered({name.text, {}}, name.place, symbol->cell, [&] {
+    return symbol->prior != nullptr ? parameter(name.text, *symbol) : definition(name.text, *symbol);
   });
 }
 
-Expr Resolver::constant(const Name& name, double value) {
-  return graph_.constant(value,
-                         1 + static_cast<int>(std::distance(symbols_.begin(), symbols_.find(name.text))));
-}
+Expr Resolver::constant(const Symbol& symbol, double value) { return graph_.constant(value, symbol.id); }
 
-Expr Resolver::definition(const syntax::Definition& written) {
-  const Expr value = lower(written.body);
-  const auto replacement = fixed_.find(written.name.text);
-  if (replacement == fixed_.end()) {
-    if (value->known && std::isnan(*value->known)) source_.fail(written.body.place, "this is not a number");
-    return value->known ? constant(written.name, *value->known) : value;
-  }
-  if (!value->known)
-    source_.fail(written.name.place,
-                 fmt::format("--set cannot replace '{}', which is not a constant", written.name.text));
-  return constant(written.name, replacement->second);
-}
-
-Expr Resolver::parameter(const Symbol& symbol) {
-  const syntax::Prior& written = *symbol.prior;
-  const Law prior = law(written.distribution);
-  if (prior.family->is_discrete())
-    source_.fail(
-        written.distribution.head.place,
-        fmt::format("a parameter must be continuous; if '{0}' is a column, write 'observe {0} ~ ...'",
-                    written.name.text));
-  std::vector<Expr> bounds;
-  for (const Expression& bound : written.bounds) bounds.push_back(lower(bound));
-  for (const std::vector<Expr>& list : {prior.arguments, bounds})
-    if (!std::ranges::all_of(list,
-                             [](Expr x) { return x.depends_only(graph::on_position | graph::on_setting); }))
-      source_.fail(
-          written.name.place,
-          fmt::format(
-              "a prior cannot use states, time or columns; if '{0}' is a column, write 'observe {0} ~ ...'",
-              written.name.text));
-
-  if (const auto fixed = fixed_.find(written.name.text); fixed != fixed_.end())
-    return constant(written.name, fixed->second);
-  model_.parameters[symbol.number] =
-      make_parameter(source_, written, prior, bounds, graph_.leaf(Op::position, symbol.number));
-  model_.prior_order.push_back(symbol.number);
-  return model_.parameters[symbol.number].value;
+Expr Resolver::definition(const std::string& name, const Symbol& symbol) {
+  const Expr value = symbol.value ? graph_.constant(*symbol.value) : lower(*symbol.body);
+  const std::optional<double> replacement = fixed_value(name);
+  if (replacement && !value->known)
+    source_.fail(symbol.place, fmt::format("--set cannot replace '{}', which is not a constant", name));
+  if (!value->known) return value;
+  if (!replacement && std::isnan(*value->known)) source_.fail(symbol.body->place, "this is not a number");
+  return constant(symbol, replacement.value_or(*value->known));
 }
 
 Expr Resolver::column(const Name& name, const std::optional<std::string>& text) {
@@ -234,12 +198,13 @@ Expr Resolver::derivative(const Name& name) {
   if (symbol->equation == nullptr)
     source_.fail(name.place, fmt::format("'{}' is not a state, so it has no derivative", name.text));
   if (symbol->equation->order == 2) return graph_.leaf(Op::state, symbol->number + 1);
-  return highest_derivative(*symbol->equation, name.place);
+  return highest_derivative(name);
 }
 
-Expr Resolver::highest_derivative(const syntax::Equation& equation, Place use) {
-  return remembered({primed(equation.name.text, equation.order), {}}, use,
-                    [&] { return lower(equation.body); });
+Expr Resolver::highest_derivative(const Name& name) {
+  const Symbol& symbol = symbols_.at(name.text);
+  return remembered({primed(name.text, symbol.equation->order), {}}, name.place, symbol.cell,
+                    [&] { return lower(symbol.equation->body); });
 }
 
 Expr Resolver::initial_value(const Name& name, int order) {
@@ -247,10 +212,10 @@ Expr Resolver::initial_value(const Name& name, int order) {
   const auto found = initial_values_.find({name.text, order});
   if (found == initial_values_.end())
     source_.fail(name.place, fmt::format("every state needs an initial value; add {} = ...", spelled));
-  return remembered({spelled, {}}, name.place, [&] {
-    const Expr value = lower(found->second->body);
+  return remembered({spelled, {}}, name.place, found->second.second, [&] {
+    const Expr value = lower(found->second.first->body);
     if (value.depends(graph::on_state))
-      source_.fail(found->second->body.place,
+      source_.fail(found->second.first->body.place,
                    "an initial value cannot use a state; for a state's own initial value write x(0)");
     return substitute(value, [&](Expr x) {
       return x->op == Op::time ? graph_.literal(0) : x->op == Op::column ? at_start(x) : Expr{};
@@ -264,20 +229,6 @@ Expr Resolver::for_equations(Expr x) const {
                ? at_start(y)
                : Expr{};
   });
-}
-
-int Resolver::state(const Name& name, int order) const {
-  const Symbol* symbol = find(name.text);
-  if (symbol == nullptr) unknown(name);
-  if (symbol->equation == nullptr)
-    source_.fail(name.place,
-                 fmt::format("'{0}' is not a state. To let events change it, write {0}(0) = ... and {0}' = 0",
-                             name.text));
-  if (order >= symbol->equation->order)
-    source_.fail(
-        name.place,
-        fmt::format("an event sets {0}, not {0}'; to switch an equation, use if(...) in it", name.text));
-  return symbol->number + order;
 }
 
 Expr Resolver::flow(const Expression& call) {
@@ -304,17 +255,6 @@ Expr Resolver::flow(const Expression& call) {
   return found->value;
 }
 
-void Resolver::complete(const syntax::Equation& equation) {
-  const int first = find(equation.name.text)->number;
-  const Expr slope = for_equations(highest_derivative(equation, equation.name.place));
-  for (int order = 0; order < equation.order; ++order) {
-    const Expr initial = initial_value(equation.name, order);
-    State& state = model_.states[first + order];
-    state.initial = initial;
-    state.slope = order + 1 < equation.order ? graph_.leaf(Op::state, first + 1) : slope;
-  }
-}
-
 Expr Resolver::call(const Expression& call, Scope scope) {
   const Name& head = call.head;
   const Symbol* symbol = find(head.text);
@@ -322,6 +262,11 @@ Expr Resolver::call(const Expression& call, Scope scope) {
     if (operand.label) source_.fail(operand.label->place, "only a distribution's arguments can be named");
   if (symbol != nullptr && symbol->definition != nullptr && symbol->definition->arguments)
     return apply(*symbol->definition, operands(call, scope), call.place);
+  // A constant condition guards its other branch, whose subscripts may be out of range.
+  if (head.text == "if" && call.operands.size() == 3 && !arrays_.empty())
+    if (const std::optional<double> known = lower(call.operands[0], scope)->known;
+        known && !std::isnan(*known))
+      return lower(call.operands[*known != 0 ? 1 : 2], scope);
   if (is_builtin_function(head.text)) return apply_function(source_, call, operands(call, scope));
   if (symbol != nullptr && symbol->equation != nullptr) {
     if (call.operands.size() == 1 && call.operands[0].kind == Expression::number &&
@@ -333,14 +278,14 @@ Expr Resolver::call(const Expression& call, Scope scope) {
                     head.text));
   }
   if (head.text == "flow") return flow(call);
-  if (head.text == "read") source_.unsupported(head.place, fmt::format("'{}'", head.text));
+  if (head.text == "read") source_.fail(head.place, "read(...) must be the whole of an array's definition");
   if (symbol != nullptr)
     source_.fail(head.place,
                  fmt::format("'{}' is not a function; is an operator such as * missing?", head.text));
   if (std::ranges::find(distributions(), head.text, &Distribution::name) != distributions().end())
     source_.fail(head.place, fmt::format("{} is a distribution, so it follows ~, not =", head.text));
   std::vector<std::string> names = builtin_function_names();
-  for (const auto& entry : symbols_) names.push_back(entry.first);
+  for (const auto& entry : symbols_) names.push_back(entry.second.stem);
   source_.fail(head.place, fmt::format("unknown function '{}'{}", head.text,
                                        suggestion(head.text == "ln" ? "log" : head.text, names)));
 }
@@ -350,24 +295,19 @@ Expr Resolver::apply(const syntax::Definition& function, const std::vector<Expr>
   if (arguments.size() != names.size())
     source_.fail(use, fmt::format("{} takes {}, not {}", function.name.text,
                                   counted(names.size(), "argument"), arguments.size()));
-  return remembered({function.name.text, arguments}, use, [&] {
+  return remembered({function.name.text, arguments}, use, {}, [&] {
     for (std::size_t k = 0; k < names.size(); ++k)
-      if (!arguments_.try_emplace(names[k].text, arguments[k]).second)
+      if (!cell_.counters.try_emplace(names[k].text, arguments[k]).second)
         source_.fail(names[k].place, fmt::format("there is already an argument '{}'", names[k].text));
     return lower(function.body);
   });
 }
 
-void Resolver::check_function(const syntax::Definition& function) {
-  if (!function.arguments) return;
-  apply(function, std::vector<Expr>(function.arguments->size(), graph_.leaf(Op::local)), function.name.place);
-}
-
 std::optional<std::string> Resolver::text_of(const Expression& expression) const {
   const Expression* meant = &expression;
-  if (expression.kind == Expression::name && !arguments_.contains(expression.head.text)) {
+  if (expression.kind == Expression::name && !cell_.counters.contains(expression.head.text)) {
     const Symbol* symbol = find(expression.head.text);
-    if (symbol != nullptr && symbol->definition != nullptr) meant = &symbol->definition->body;
+    if (symbol != nullptr && symbol->definition != nullptr) meant = symbol->body;
   }
   return meant->kind == Expression::text ? std::optional(meant->head.text) : std::nullopt;
 }

@@ -1,7 +1,11 @@
 // Gives names their meaning. Statements come in any order, so each name is lowered when it is first used.
+//
+// An array's elements are symbols of their own, with names such as "S[3]". A parameter for each value of a
+// column is one symbol for them all, whose slot each segment of the data fills.
 #pragma once
 
-#include <set>
+#include <functional>
+#include <map>
 
 #include "host/model/model.hpp"
 
@@ -13,47 +17,95 @@ class Resolver {
   enum class Scope { model, data };
 
   /// Declares every name of `written`, and makes room in `model` for its parameters and states.
-  Resolver(const syntax::Model& written, const NamedValues& fixed, Model& model);
+  Resolver(const syntax::Model& written, const NamedValues& fixed, const ArrayReader& read, Model& model);
+
+  /// Fills in the parameters, reports and states.
+  void complete();
 
   Expr lower(const syntax::Expression& expression, Scope scope = Scope::model);
   Law law(const syntax::Expression& call);
-  Expr value_of(const syntax::Name& name);
-  /// Fills in the state or states of an equation.
-  void complete(const syntax::Equation& equation);
   /// An expression as equations and events use it: a column that is not interpolated stands for its one
   /// value.
   Expr for_equations(Expr x) const;
-  /// The number of the state `name`, or with `order` 1 of its velocity.
-  int state(const syntax::Name& name, int order) const;
-  /// Reports the mistakes in a function's body, whether or not it is called.
-  void check_function(const syntax::Definition& function);
+
+  /// Calls `visit` with the number of each state that `name[subscripts]` picks or, with `order` 1, of its
+  /// velocity. The subscripts' counters have their values meanwhile.
+  void each_state(const syntax::Name& name, const std::vector<syntax::Expression>& subscripts, int order,
+                  const std::function<void(int)>& visit);
 
  private:
+  using Bindings = std::map<std::string, Expr>;
+
+  /// One element of what a statement declares.
+  struct Cell {
+    std::vector<int> at;     ///< Its subscripts, without the columns.
+    std::vector<int> first;  ///< Those of the statement's first element, and how many it has along each.
+    std::vector<int> shape;
+    Bindings counters;
+    std::optional<int> grouping;
+  };
+
   struct Symbol {
     Place place;
     const syntax::Prior* prior = nullptr;
     const syntax::Definition* definition = nullptr;
     const syntax::Equation* equation = nullptr;
+    const syntax::Expression* body = nullptr;  ///< Of a definition, unless it has a `value`.
+    std::optional<double> value;
     syntax::Interpolation interpolation = syntax::Interpolation::none;
-    int number = 0;  ///< Of the parameter or the first state.
+    int number = 0;  ///< Of the slot or the first state.
+    int id = 0;
+    std::string stem;  ///< The name without its subscripts.
+    Cell cell;
   };
+
+  struct Array {
+    Place place;
+    std::vector<int> shape;  ///< The largest subscripts.
+    std::optional<int> grouping;
+  };
+
   using Key = std::pair<std::string, std::vector<Expr>>;
 
-  Symbol& declare(const syntax::Name& name);
+  // declarations.cpp
+  Symbol& declare(const syntax::Name& name, const Cell& cell);
+  void declare_all(const syntax::Model& written, bool has_subscripts, const ArrayReader& read);
+  void declare_definition(const syntax::Definition& definition, const ArrayReader& read);
+  void number_symbols();
   void declare_initial_values(const syntax::Model& written);
   void check_fixed_names() const;
+  std::vector<Cell> cells(const std::vector<syntax::Expression>& subscripts);
+  int whole_number(const syntax::Expression& expression);
+  std::optional<double> fixed_value(const std::string& name) const;
+  /// The names of a statement's symbols of one kind, in the order written.
+  std::vector<std::string> declared(const std::function<bool(const Symbol&)>& test) const;
+  Element element_of(const Symbol& symbol) const;
+
+  // elements.cpp
+  Expr element(const syntax::Expression& use, const std::function<Expr(const syntax::Name&)>& pick);
+  Expr whole_array(const syntax::Name& name);
+  Expr sum(const syntax::Expression& expression, Scope scope);
+  std::vector<Expr> all_elements(const syntax::Expression& expression, const std::vector<int>& shape);
+
+  // priors.cpp
+  Expr parameter(const std::string& name, const Symbol& symbol);
+  Law lkj(const Symbol& symbol);
+  Law multinormal(const Symbol& symbol);
+  Expr multiplier_of(const Symbol& symbol);
+
+  // resolver.cpp
   const Symbol* find(const std::string& name) const;
   [[noreturn]] void unknown(const syntax::Name& name) const;
-
-  /// Computes a value once, and reports a definition that depends on itself.
-  Expr remembered(const Key& key, Place use, const std::function<Expr()>& compute);
-  Expr constant(const syntax::Name& name, double value);
-  Expr definition(const syntax::Definition& written);
-  Expr parameter(const Symbol& symbol);
+  /// Computes a value once, within `cell`, and reports a definition that depends on itself.
+  Expr remembered(const Key& key, Place use, const Cell& cell, const std::function<Expr()>& compute);
+  Expr value_of(const syntax::Name& name);
+  Expr constant(const Symbol& symbol, double value);
+  Expr definition(const std::string& name, const Symbol& symbol);
+  void add_report(const std::string& name, const Symbol& symbol);
   Expr name(const syntax::Name& name, Scope scope);
   Expr column(const syntax::Name& name, const std::optional<std::string>& text = {});
   Expr derivative(const syntax::Name& name);
-  Expr highest_derivative(const syntax::Equation& equation, Place use);
+  Expr highest_derivative(const syntax::Name& name);
   Expr initial_value(const syntax::Name& name, int order);
   Expr call(const syntax::Expression& call, Scope scope);
   Expr flow(const syntax::Expression& call);
@@ -62,16 +114,22 @@ class Resolver {
   std::optional<std::string> text_of(const syntax::Expression& expression) const;
   std::vector<Expr> operands(const syntax::Expression& expression, Scope scope);
 
+  const syntax::Model& written_;
   const NamedValues& fixed_;
   Model& model_;
   const Source& source_;
   graph::Graph& graph_;
   std::map<std::string, Symbol> symbols_;
-  std::map<std::pair<std::string, int>, const syntax::Equation*> initial_values_;
+  std::map<std::string, Array> arrays_;
+  std::map<std::pair<std::string, int>, std::pair<const syntax::Equation*, Cell>> initial_values_;
   std::map<Key, Expr> values_;
   std::vector<std::string> in_progress_;
-  std::map<std::string, Expr> arguments_;  ///< Of the function being lowered.
+  Cell cell_;  ///< Being lowered. Its counters include the arguments of a function.
   int depth_ = 0;
+  bool is_declaring_ = true;
 };
+
+/// "name[1,2]", or the name itself.
+std::string subscripted(const std::string& name, const std::vector<int>& at);
 
 }  // namespace shoal

@@ -15,7 +15,7 @@ bool is_chain_level(Expr x) {
 
 Tangents plan_tangents(const Model& model, const Dynamics& dynamics, bool has_directions) {
   std::vector<Expr> values;
-  for (const Parameter& parameter : model.parameters) values.push_back(parameter.value);
+  for (const Parameter& parameter : model.slots) values.push_back(parameter.value);
   // Products drop a negation from their factors, so derivatives would bypass one.
   const std::vector<Expr> entering = frontier(
       dynamics.expressions(), [](Expr x) { return is_chain_level(x) && x->op != graph::Op::negate; });
@@ -33,7 +33,7 @@ Tangents plan_tangents(const Model& model, const Dynamics& dynamics, bool has_di
   for (const std::vector<Expr>& by_value : jacobian(plan.directions, values)) {
     Expr size = model.graph->literal(0);
     for (std::size_t i = 0; i < values.size(); ++i)
-      if (!by_value[i].is_literal(0)) size = size + abs(by_value[i]) * model.parameters[i].typical_size;
+      if (!by_value[i].is_literal(0)) size = size + abs(by_value[i]) * model.slots[i].typical_size;
     const double factor = 0.5 + 0.5 * std::fmod(static_cast<double>(plan.mix.size()) * std::numbers::phi, 1);
     plan.mix.push_back((plan.mix.size() % 2 == 0 ? factor : -factor) / std::sqrt(plan.directions.size()) *
                        size);

@@ -38,6 +38,26 @@ class Group {
     return dimension;
   }
 
+  /// Arrays with the same labels share a dimension. Labels that are all whole numbers are saved as numbers.
+  int labelled(const std::string& name, const std::vector<std::string>& labels) {
+    const auto [entry, is_new] = labelled_.try_emplace({name, labels});
+    if (!is_new) return entry->second;
+    std::vector<long long> numbers;
+    std::vector<const char*> texts;
+    for (const std::string& label : labels) {
+      texts.push_back(label.c_str());
+      if (const long long number = std::strtoll(label.c_str(), nullptr, 10); std::to_string(number) == label)
+        numbers.push_back(number);
+    }
+    if (numbers.size() == labels.size()) return entry->second = dimension(name, numbers);
+    const std::string legal = free_name(name);
+    int variable = 0;
+    check(nc_def_dim(id_, legal.c_str(), labels.size(), &entry->second));
+    check(nc_def_var(id_, legal.c_str(), NC_STRING, 1, &entry->second, &variable));
+    check(nc_put_var_string(id_, variable, texts.data()));
+    return entry->second;
+  }
+
   std::vector<int> chain_and_draw(DrawShape shape) const {
     const auto counting = [](Index count) { return spread_indices(count, count); };
     return {dimension("chain", counting(shape.groups())),
@@ -73,7 +93,43 @@ class Group {
   }
 
   int id_ = 0;
+  std::map<std::pair<std::string, std::vector<std::string>>, int> labelled_;
 };
+
+/// Cells that no variable fills are NaN. If those would be most, the labels are joined along one dimension.
+void write_array(Group& group, std::vector<int> dimensions, const Matrix& draws,
+                 const std::vector<Index>& columns, const std::vector<Element>& all) {
+  const Element& first = all[columns[0]];
+  std::vector<std::vector<std::string>> labels(first.labels.size());
+  std::vector<Index> cells(columns.size());
+  Index size = 1;
+  for (std::size_t d = 0; d < labels.size(); ++d) {
+    std::map<std::string, Index> places;
+    for (const Index column : columns) places.try_emplace(all[column].labels[d], std::ssize(places));
+    // An array's own subscripts are in order, whichever of them the parameters begin with.
+    for (const auto& [label, place] : places) labels[d].push_back(label);
+    std::ranges::sort(labels[d], {}, [&](const std::string& label) {
+      return std::pair(parse_number(label).value_or(HUGE_VAL), places[label]);
+    });
+    for (Index k = 0; k < std::ssize(labels[d]); ++k) places[labels[d][k]] = k;
+    for (std::size_t k = 0; k < cells.size(); ++k)
+      cells[k] = cells[k] * std::ssize(places) + places[all[columns[k]].labels[d]];
+    size *= std::ssize(places);
+  }
+  std::vector<std::string> names = first.dimensions;
+  if (size > 4 * std::ssize(cells)) {
+    size = std::ssize(cells);
+    cells = spread_indices(size, size);
+    names = {fmt::to_string(fmt::join(names, ","))};
+    labels = {{}};
+    for (const Index column : columns)
+      labels[0].push_back(fmt::to_string(fmt::join(all[column].labels, ",")));
+  }
+  for (std::size_t d = 0; d < labels.size(); ++d) dimensions.push_back(group.labelled(names[d], labels[d]));
+  Matrix values = Matrix::Constant(size, draws.rows(), NAN);
+  values(cells, Eigen::all) = draws(Eigen::all, columns).transpose();
+  group.variable(first.array, dimensions, values.data());
+}
 
 void write_observations(int file, const Model& model, const Schedule& schedule, DrawShape shape,
                         const Matrix& log_likelihood) {
@@ -89,7 +145,7 @@ void write_observations(int file, const Model& model, const Schedule& schedule, 
     std::vector<long long> rows;
     std::vector<double> values;
     for (const std::size_t row : schedule.scored_rows(k)) {
-      rows.push_back(static_cast<long long>(schedule.table_rows[row] + 1));
+      rows.push_back(static_cast<long long>(schedule.row_number(row)));
       values.push_back(column[row]);
     }
     if (rows.empty()) continue;
@@ -105,21 +161,29 @@ void write_observations(int file, const Model& model, const Schedule& schedule, 
 
 }  // namespace
 
-void write_draws_file(const std::filesystem::path& path, const Model& model, const Schedule& schedule,
-                      const Draws& draws, const Matrix& log_likelihood) {
+void write_draws_file(const std::filesystem::path& path, const Draws& draws,
+                      const std::vector<Element>& elements, const Observed& observed) {
   int file = 0;
   // It is built in memory, since HDF5 crashes at exit once a write of its own has failed.
   check(nc_create_mem("draws.nc", NC_NETCDF4, 0, &file));
   try {
-    const Group parameters(file, "posterior");
+    Group parameters(file, "posterior");
     const std::vector<int> dimensions = parameters.chain_and_draw(draws.shape);
-    for (Index k = 0; k < draws.variables.cols(); ++k)
-      parameters.variable(draws.summary[k].variable, dimensions, draws.variables.col(k).data());
+    std::map<std::string, std::vector<Index>> arrays;
+    for (Index k = 0; k < draws.variables.cols(); ++k) arrays[elements[k].array].push_back(k);
+    for (Index k = 0; k < draws.variables.cols(); ++k) {
+      const std::string& array = elements[k].array;
+      if (array.empty())
+        parameters.variable(draws.summary[k].variable, dimensions, draws.variables.col(k).data());
+      if (!array.empty() && arrays[array][0] == k)
+        write_array(parameters, dimensions, draws.variables, arrays[array], elements);
+    }
     const Group statistics(file, "sample_stats");
     const std::vector<int> own_dimensions = statistics.chain_and_draw(draws.shape);
     for (const auto& [name, values] : draws.statistics)
       statistics.variable(name, own_dimensions, values.data(), name == "diverging");
-    write_observations(file, model, schedule, draws.shape, log_likelihood);
+    if (observed.model != nullptr)
+      write_observations(file, *observed.model, *observed.schedule, draws.shape, *observed.log_likelihood);
   } catch (...) {
     nc_abort(file);
     throw;
@@ -128,48 +192,6 @@ void write_draws_file(const std::filesystem::path& path, const Model& model, con
   check(nc_close_memio(file, &image));
   const std::unique_ptr<void, decltype(&std::free)> owner(image.memory, std::free);
   write_file(path, {static_cast<const char*>(image.memory), image.size});
-}
-
-Matrix read_draws_file(const std::filesystem::path& path, const std::vector<std::string>& names) {
-  const auto require = [&](int status) {
-    if (status != NC_NOERR)
-      throw InputError(fmt::format("{} is damaged: {}", path.string(), nc_strerror(status)));
-  };
-  int file = 0;
-  require(nc_open(absolute(path).c_str(), NC_NOWRITE, &file));
-  const std::unique_ptr<int, void (*)(const int*)> closer(&file, [](const int* id) { nc_close(*id); });
-  int group = 0;
-  int count = 0;
-  require(nc_inq_grp_ncid(file, "posterior", &group));
-  require(nc_inq_nvars(group, &count));
-  std::map<std::string, Vector> variables;
-  for (int variable = 0; variable < count; ++variable) {
-    std::array<char, NC_MAX_NAME + 1> legal{};
-    std::array<int, NC_MAX_VAR_DIMS> dimensions{};
-    int rank = 0;
-    require(nc_inq_var(group, variable, legal.data(), nullptr, &rank, dimensions.data(), nullptr));
-    if (rank != 2) continue;
-    std::string name = legal.data();
-    if (std::size_t length = 0; nc_inq_attlen(group, variable, "long_name", &length) == NC_NOERR) {
-      name.resize(length);
-      require(nc_get_att_text(group, variable, "long_name", name.data()));
-    }
-    std::size_t chains = 0;
-    std::size_t length = 0;
-    require(nc_inq_dimlen(group, dimensions[0], &chains));
-    require(nc_inq_dimlen(group, dimensions[1], &length));
-    Vector& values = variables[composed(name).value_or(name)] = Vector(chains * length);
-    require(nc_get_var_double(group, variable, values.data()));
-  }
-  Matrix draws(variables.empty() ? 0 : variables.begin()->second.size(), names.size());
-  for (Index k = 0; k < draws.cols(); ++k) {
-    const Vector& values = variables[composed(names[k]).value_or(names[k])];
-    if (values.size() == 0 || values.size() != draws.rows())
-      throw InputError(
-          fmt::format("{} has no draws of '{}'; was the run's model edited?", path.string(), names[k]));
-    draws.col(k) = values;
-  }
-  return draws;
 }
 
 }  // namespace shoal

@@ -8,11 +8,17 @@
 
 namespace shoal {
 
-/// The log_likelihood group is written only if `log_likelihood` covers every draw.
-void write_draws_file(const std::filesystem::path& path, const Model& model, const Schedule& schedule,
-                      const Draws& draws, const Matrix& log_likelihood);
+struct Observed {
+  const Model* model = nullptr;
+  const Schedule* schedule = nullptr;
+  const Matrix* log_likelihood = nullptr;  ///< Written only if it covers every draw.
+};
 
-/// A column for each of the named variables.
+/// Variables whose `elements` are of one array are saved as that array.
+void write_draws_file(const std::filesystem::path& path, const Draws& draws,
+                      const std::vector<Element>& elements, const Observed& observed = {});
+
+/// A column for each of the named variables, which is NaN if the file lacks it.
 Matrix read_draws_file(const std::filesystem::path& path, const std::vector<std::string>& names);
 
 }  // namespace shoal

@@ -33,6 +33,8 @@ Json settings(const Run& run, const RunDetails& details) {
   if (!details.source_run.empty()) json["run"] = details.source_run;
   if (!run.method.empty()) json["method"] = run.method;
   if (run.chains > 0) json.update(Json{{"chains", run.chains}, {"draws", run.draws}, {"ess", details.ess}});
+  if (!details.by.empty()) json["by"] = details.by;
+  if (run.replicates > 0) json["replicates"] = run.replicates;
   if (run.starts > 0) json["starts"] = run.starts;
   if (run.trajectories > 0) json["trajectories"] = run.trajectories;
   if (options.dt) json["dt"] = *options.dt;
@@ -63,6 +65,7 @@ Json of_sampler(const Posterior& posterior) {
            {{"too_many_steps", whole(tallies[kernel::tally_too_many_steps])},
             {"step_underflow", whole(tallies[kernel::tally_step_underflow])},
             {"chatter", whole(tallies[kernel::tally_chatter])},
+            {"no_steady_state", whole(tallies[kernel::tally_no_steady_state])},
             {"undefined_density", whole(tallies[kernel::tally_undefined_density])}}}};
 }
 

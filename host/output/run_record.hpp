@@ -17,9 +17,9 @@ struct RunDetails {
   std::string source_run;  ///< Of a prediction.
   NamedValues init;
   double ess = NAN;
-  kernel::SolverSettings solver;
-  bool is_stiff =
-      false;  ///< Whether Solver::automatic brought in the implicit method.  ///< As finally used.
+  std::vector<std::string> by;
+  kernel::SolverSettings solver;  ///< As finally used.
+  bool is_stiff = false;          ///< Whether the implicit method was brought in.
   Cost warmup;
   Cost sampling;
   double compile_seconds = 0;

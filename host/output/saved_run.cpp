@@ -73,6 +73,7 @@ SavedRun from_record(const Json& record, Command command) {
                   .draws = settings.value("draws", 0),
                   .starts = settings.value("starts", 0),
                   .trajectories = settings.value("trajectories", 0),
+                  .replicates = settings.value("replicates", 0),
                   .seconds = record.at("seconds").at("total")},
                  {.solver = choice_named<Solver>(settings.at("solver")).value_or(Solver::automatic),
                   .set = settings.at("set")},

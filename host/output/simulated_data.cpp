@@ -84,6 +84,8 @@ class Writer {
         copy.numbers = values;
     }
     for (const syntax::Name& name : model.series) column(name.text);
+    for (const auto& grouping : model.groupings)
+      for (const syntax::Name& name : grouping) column(name.text);
     // Nothing simulated is censored.
     for (const Observation& observation : model.observations) {
       const auto fill_with = [&](Expr clause, double value) {
@@ -185,16 +187,25 @@ void require_writable_data(const Model& model, const Schedule& schedule) {
   }
 }
 
-SimulatedData simulated_data(const Model& model, const Schedule& schedule, const Table* source,
-                             const Vector& parameters, const NamedValues& set, const Matrix& draws) {
-  Writer writer(model, schedule, source);
-  writer.fill(draws);
-  SimulatedData data{writer.write()};
-  data.truth.add("name", "value").end_row();
-  for (std::size_t i = 0; i < model.parameters.size(); ++i)
-    data.truth.add(model.parameters[i].name.text, parameters[static_cast<Index>(i)]).end_row();
-  for (const auto& [name, value] : set) data.truth.add(name, value).end_row();
-  return data;
+std::optional<SimulatedData> draw_data_set(Simulator& simulator, const Origin& origin, Index tries,
+                                           const Table* source, const NamedValues& set) {
+  const Model& model = simulator.model();
+  const Simulator::Sample sample = simulator.sample(origin, tries);
+  for (Index k = 0; k < tries; ++k) {
+    const Matrix by_row =
+        Vector(sample.outputs.row(k))
+            .reshaped(OutputLayout(model, kernel::no_extras).per_row, simulator.schedule().rows());
+    if (!by_row.topRows(std::ssize(model.states)).allFinite()) continue;
+    Writer writer(model, simulator.schedule(), source);
+    writer.fill(by_row.bottomRows(std::ssize(model.observations)));
+    SimulatedData data{writer.write(), {}, sample.variables.row(k)};
+    data.truth.add("name", "value").end_row();
+    for (Index i = 0; i < std::ssize(model.parameters); ++i)
+      data.truth.add(model.parameters[i].name.text, data.variables[i]).end_row();
+    for (const auto& [name, value] : set) data.truth.add(name, value).end_row();
+    return data;
+  }
+  return std::nullopt;
 }
 
 }  // namespace shoal

@@ -3,6 +3,7 @@
 
 #include "host/data/schedule.hpp"
 #include "host/inference/device_rows.hpp"
+#include "host/inference/simulator.hpp"
 #include "host/output/csv_writer.hpp"
 
 namespace shoal {
@@ -11,15 +12,17 @@ struct SimulatedData {
   CsvWriter table;
   CsvWriter truth;
 
+  Vector variables;  ///< Model::variables().
+
   void save(const std::filesystem::path& folder) const;
 };
 
 /// Throws InputError unless each observation's draws can be written as cells of a table.
 void require_writable_data(const Model& model, const Schedule& schedule);
 
-/// `draws` has a row for each observation and a column for each row of the schedule. The cells of `source`,
-/// if the schedule came from a table, are kept.
-SimulatedData simulated_data(const Model& model, const Schedule& schedule, const Table* source,
-                             const Vector& parameters, const NamedValues& set, const Matrix& draws);
+/// From the first of `tries` trajectories that is solved to its end. `source` is the table of the simulator's
+/// rows, if it has one, and `set` goes into the truth.
+std::optional<SimulatedData> draw_data_set(Simulator& simulator, const Origin& origin, Index tries,
+                                           const Table* source, const NamedValues& set);
 
 }  // namespace shoal

@@ -41,6 +41,21 @@ const Columns<Prediction::Point> variance_columns{
     {"parameter_variance", &Prediction::Point::parameter_variance},
     {"noise_variance", &Prediction::Point::noise_variance}};
 
+const Columns<RankTest> test_columns{
+    {"bias", &RankTest::bias}, {"width", &RankTest::width}, {"p_value", &RankTest::p_value}};
+
+/// The member that says which labels a record has.
+template <class Record>
+auto* labels_of(Record& record) {
+  if constexpr (requires { record.series; }) {
+    return &record.series;
+  } else if constexpr (requires { record.group; }) {
+    return &record.group;
+  } else {
+    return static_cast<std::size_t*>(nullptr);
+  }
+}
+
 /// Each item has a `variable`, and either is one record or has `points`.
 template <class Item, class Record>
 void write_items(const fs::path& path, const std::vector<Item>& items, Columns<Record> columns,
@@ -51,8 +66,8 @@ void write_items(const fs::path& path, const std::vector<Item>& items, Columns<R
   for (const auto& column : columns) csv.add(column.first);
   csv.end_row();
   const auto add = [&](const Item& item, const Record& record) {
-    if constexpr (!std::is_same_v<Item, Record>)
-      for (const std::string& label : series.values[record.series]) csv.add(label);
+    if (const std::size_t* number = labels_of(record))
+      for (const std::string& label : series.values[*number]) csv.add(label);
     csv.add(item.variable);
     for (const auto& column : columns)
       csv.add(std::isfinite(record.*column.second) ? record.*column.second : NAN);
@@ -84,11 +99,12 @@ SeriesLabels read_items(const fs::path& path, std::vector<Item>& items, Columns<
   Grouping series = group_rows(table, all_rows(names));
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const std::string variable(table.cell(row, names));
+    if (std::size_t* number = labels_of(records[row])) *number = series.of_row[row];
     if constexpr (std::is_same_v<Item, Record>) {
       items.emplace_back(records[row]).variable = variable;
     } else {
       if (items.empty() || items.back().variable != variable) items.push_back({variable});
-      records[row].series = series.of_row[row];
+
       items.back().points.push_back(records[row]);
     }
   }
@@ -108,6 +124,21 @@ void write_optima(const fs::path& path, const std::vector<Mode>& optima) {
   csv.save(path);
 }
 
+void write_groups(const fs::path& path, const Run& run) {
+  CsvWriter csv;
+  for (const std::string& column : run.groups.columns) csv.add(column);
+  csv.add("rows", "converged", "problems", "log_evidence", "log_evidence_se").end_row();
+  for (std::size_t k = 0; k < run.verdicts.size(); ++k) {
+    const GroupVerdict& verdict = run.verdicts[k];
+    for (const std::string& label : run.groups.values[k]) csv.add(label);
+    csv.add(static_cast<double>(verdict.rows), verdict.problems.empty() ? "true" : "false",
+            fmt::to_string(fmt::join(verdict.problems, " ")), verdict.log_evidence.value,
+            verdict.log_evidence.standard_error)
+        .end_row();
+  }
+  csv.save(path);
+}
+
 void write_trace(const fs::path& path, const std::vector<double>& trace) {
   CsvWriter csv;
   csv.add("iteration", "elbo").end_row();
@@ -119,11 +150,14 @@ void write_trace(const fs::path& path, const std::vector<double>& trace) {
 
 void write_tables(const fs::path& folder, const Run& run) {
   if (run.command == Command::optimize) {
-    write_items(folder / "summary.csv", run.estimates, estimate_columns);
-    write_optima(folder / "optima.csv", run.modes);
+    write_items(folder / "summary.csv", run.estimates, estimate_columns, run.groups);
+    if (!run.modes.empty()) write_optima(folder / "optima.csv", run.modes);
+  } else if (run.command == Command::calibrate) {
+    write_items(folder / "summary.csv", run.rank_tests, test_columns);
   } else {
-    write_items(folder / "summary.csv", run.summary, summary_columns);
+    write_items(folder / "summary.csv", run.summary, summary_columns, run.groups);
   }
+  if (!run.verdicts.empty()) write_groups(folder / "groups.csv", run);
   if (!run.bands.empty()) write_items(folder / "bands.csv", run.bands, band_columns, run.series);
   if (!run.predictions.empty())
     write_items(folder / "variance.csv", run.predictions, variance_columns, run.series);
@@ -131,11 +165,10 @@ void write_tables(const fs::path& folder, const Run& run) {
 }
 
 void read_tables(const fs::path& folder, Run& run) {
-  if (run.command == Command::optimize) {
-    read_items(folder / "summary.csv", run.estimates, estimate_columns);
-    return;
-  }
-  read_items(folder / "summary.csv", run.summary, summary_columns);
+  const fs::path summary = folder / "summary.csv";
+  run.groups = run.command == Command::optimize    ? read_items(summary, run.estimates, estimate_columns)
+               : run.command == Command::calibrate ? read_items(summary, run.rank_tests, test_columns)
+                                                   : read_items(summary, run.summary, summary_columns);
   if (run.trajectories > 0 && exists(folder / "bands.csv"))
     run.series = read_items(folder / "bands.csv", run.bands, band_columns);
 }

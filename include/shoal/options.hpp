@@ -64,13 +64,19 @@ struct FitOptions : RunOptions {
 struct SampleOptions : FitOptions {
   Method method = Method::hmc;
   std::optional<int> chains;
-  double ess = 4000;         ///< The least bulk and tail ESS, over all chains together.
-  std::optional<int> draws;  ///< For each chain, in place of `ess`.
+  double ess = 4000;            ///< The least bulk and tail ESS, over all chains together.
+  std::optional<int> draws;     ///< For each chain, in place of `ess`.
+  std::vector<std::string> by;  ///< Columns whose every value gets a fit of its own.
+};
+
+struct CalibrateOptions : SampleOptions {
+  int replicates = 200;
 };
 
 struct OptimizeOptions : FitOptions {
   Objective objective = Objective::map;
   std::optional<int> starts;  ///< By default 64, and more while few of them reach the best optimum.
+  std::vector<std::string> by;
 };
 
 struct VariationalOptions : FitOptions {
@@ -81,6 +87,7 @@ struct VariationalOptions : FitOptions {
 struct SimulateOptions : RunOptions {
   std::vector<double> times;  ///< In increasing order. If empty, the rows of the data.
   std::optional<std::int64_t> trajectories;
+  std::vector<std::string> fresh;  ///< Columns whose parameters `predict` draws anew.
 };
 
 }  // namespace shoal

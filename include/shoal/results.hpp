@@ -62,6 +62,7 @@ struct VariableSummary {
   double ess_tail = NAN;
   double rhat = NAN;            ///< The larger of nested and rank-normalised split R-hat.
   double mcse_quantiles = NAN;  ///< The largest of the three quantiles' errors. It is not saved.
+  std::size_t group = 0;        ///< Among the run's.
 };
 
 struct Estimate {
@@ -81,6 +82,7 @@ struct PointEstimate {
   std::string variable;
   double estimate = NAN;
   double std_error = NAN;
+  std::size_t group = 0;
 };
 
 /// The band of a state, of a report that varies, or, named obs.NAME, of an observation with its noise.
@@ -130,9 +132,24 @@ struct Loo {
   std::vector<double> pareto_k;  ///< For each observed value; above 0.7 its term is unreliable.
 };
 
-enum class Command { sample, simulate, optimize, variational, predict };
+/// Of one group of a run with `by`.
+struct GroupVerdict {
+  std::size_t rows = 0;
+  std::vector<std::string> problems;
+  Estimate log_evidence;
+};
+
+/// How the posteriors of simulated data sets lie around a variable's true values.
+struct RankTest {
+  std::string variable;
+  double bias = NAN;     ///< In posterior sds.
+  double width = NAN;    ///< Over what it should be.
+  double p_value = NAN;  ///< Adjusted for all the run's tests.
+};
+
+enum class Command { sample, simulate, optimize, variational, predict, calibrate };
 constexpr auto names_of(Command /*type*/) {
-  return std::array{"sample", "simulate", "optimize", "variational", "predict"};
+  return std::array{"sample", "simulate", "optimize", "variational", "predict", "calibrate"};
 }
 
 /// A finished run. Each command fills in what applies to it.
@@ -140,6 +157,9 @@ struct Run {
   Command command = Command::sample;
   std::vector<VariableSummary> summary;
   std::vector<PointEstimate> estimates;
+  SeriesLabels groups;
+  std::vector<GroupVerdict> verdicts;
+  std::vector<RankTest> rank_tests;
   SeriesLabels series;
   std::vector<Curve> bands;
   std::vector<Prediction> predictions;
@@ -161,6 +181,7 @@ struct Run {
   std::int64_t starts = 0;
   std::int64_t trajectories = 0;
   std::int64_t failed_trajectories = 0;
+  std::int64_t replicates = 0;
   double seconds = 0;
 
   bool converged() const { return problems.empty(); }

@@ -41,6 +41,17 @@ Run simulate(const Input& model, const std::optional<Input>& data, const std::fi
 Run predict(const std::filesystem::path& fit, const std::optional<Input>& data,
             const std::filesystem::path& folder, const SimulateOptions& options = {});
 
+/// Checks the sampler on data sets that are drawn from the prior at the rows of `data`.
+Run calibrate(const Input& model, const Input& data, const std::filesystem::path& folder,
+              const CalibrateOptions& options = {});
+
+/// Under mpirun, makes later calls share their work with the other ranks, which must all make the same calls.
+/// Returns whether this is the first rank, which alone saves and has the whole result. Otherwise it does
+/// nothing.
+bool join_ranks();
+/// Waits for the other ranks. A rank that exits without it ends the job.
+void leave_ranks();
+
 Run read_run(const std::filesystem::path& folder);
 
 /// Throws InputError unless the runs observed the same values.

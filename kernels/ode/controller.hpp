@@ -8,6 +8,9 @@
 
 namespace shoal::kernel {
 
+/// An implicit method divides by its step, so none is shorter than this.
+constexpr Scalar no_length = 1e-100;
+
 template <class Model, class Step>
 class Controller {
  public:
@@ -57,7 +60,7 @@ class Controller {
   SHOAL_INLINE Real plan(Real stop) {
     closes_ = t + 1.01 * h >= stop;
     wanted_ = h;
-    h = select(closes_, larger(stop - t, splat(1e-100)), h);
+    h = select(closes_, larger(stop - t, splat(no_length)), h);
     return select(closes_, larger(stop, t), t + h);
   }
 
@@ -90,7 +93,10 @@ class Controller {
            ((Model::logged(i) ? Model::logged_floor : 1.0) * settings_.atol * scale_[i] + 1e-290);
   }
 
-  SHOAL_INLINE Mask keeps(Mask accepted) const { return accepted; }
+  /// A step of no length only reaches the rows between two events.
+  SHOAL_INLINE Mask keeps(Mask accepted) const {
+    return Model::has_events ? accepted & (h > no_length) : accepted;
+  }
 
   /// Gives up where stability has been what limits the steps, and so many are left that an implicit method,
   /// which would take about `implicit_cost` steps' work, is cheaper.

@@ -135,20 +135,32 @@ class Events {
     return some;
   }
 
-  /// A slow approach changes little in a cycle and takes many, so the change is multiplied by their number.
+  /// A state is steady once what a geometric series leaves of its change is within tolerance, or that change
+  /// is the solver's own error, which turns back and forth. Tangents lag behind by about the number of
+  /// cycles.
   template <class Control>
   SHOAL_INLINE void end_cycle(const Real* y, Control& control, Mask wraps) {
-    Real change{};
-    SHOAL_UNROLL_STATES
+    cycles_ += indicator(wraps);
+    const Mask is_checked = wraps & (cycles_ == next_check_);
+    Mask is_steady = agenda.has_filled();
+    Mask is_stuck = no_lanes();
     for (int i = 0; i < states; ++i) {
-      change = larger(abs(y[i] - troughs_[i]) / control.tolerance(i, abs(y[i])), change);
+      const Real change = y[i] - troughs_[i];
+      const Real size = abs(change) / control.tolerance(i, abs(y[i]));
+      const Real left = size * abs(change) / (abs(changes_[i]) - abs(change));
+      const Mask has_turned = (size < 5.0) & (has_turned_[i] | (change * changes_[i] < 0.0));
+      const Mask has_settled =
+          (size < 1e-5) | has_turned | ((size * cycles_ < 5.0) & (left >= 0.0) & (left < 2.0));
+      is_steady = is_steady & has_settled;
+      is_stuck = is_stuck | (!has_settled & (cycles_ > 100.0) & (abs(change) > 0.95 * checked_changes_[i]));
+      checked_changes_[i] = select(is_checked, abs(change), checked_changes_[i]);
+      has_turned_[i] = (wraps & has_turned) | (!wraps & has_turned_[i]);
+      changes_[i] = select(wraps, change, changes_[i]);
       troughs_[i] = select(wraps, y[i], troughs_[i]);
     }
-    cycles_ += indicator(wraps);
-    // A change that is this small and no longer falls is the solver's own error.
-    const Mask is_steady = (change * cycles_ < 5.0) | ((change < 5.0) & (change >= last_change_));
-    last_change_ = select(wraps, change, last_change_);
-    agenda.is_cycling = agenda.is_cycling & !(wraps & is_steady & agenda.has_filled());
+    next_check_ = select(is_checked, 4.0 * cycles_, next_check_);
+    control.status = select(is_checked & is_stuck, code(no_steady_state), control.status);
+    agenda.is_cycling = agenda.is_cycling & !(wraps & is_steady);
     agenda.wrap(wraps);
     switches.forget_flips(wraps);
     control.t = select(wraps, splat(0), control.t);
@@ -158,7 +170,10 @@ class Events {
   Reals<Model::whens> was_true_;
   Reals<states> troughs_{};
   Real cycles_{};
-  Real last_change_ = infinity();
+  Reals<states> changes_{};
+  Mask has_turned_[states]{};
+  Reals<states> checked_changes_{};  ///< At the last of the cycles at which they must have fallen.
+  Real next_check_ = splat(100);
   Scalar blank_[Model::event_columns] = {};
 };
 

@@ -22,7 +22,13 @@ struct Rosenbrock : Stages<Model, Method::stages + 1> {
     static constexpr Method method;
     per_step_ = 1.0 / h;
     Linear linear;
-    model.linearize(t, this->y, linear, curvatures_);
+    // A root's slope is vast near zero, so a state that this step will swamp counts as zero.
+    SHOAL_UNROLL_STATES
+    for (int i = 0; i < states; ++i)
+      this->end[i] = Model::is_singular
+                         ? select(abs(this->y[i]) < 1e-6 * h * abs(this->k[0][i]), splat(0), this->y[i])
+                         : this->y[i];
+    model.linearize(t, this->end, linear, curvatures_);
     keep_finite(linear);
     const Real shift = per_step_ * (1 / method.gamma);
     // There is no pivoting. A small pivot rejects the step, and a shorter one has a heavier diagonal.
@@ -40,7 +46,9 @@ struct Rosenbrock : Stages<Model, Method::stages + 1> {
     }
     SHOAL_UNROLL_STATES
     for (int i = 0; i < states; ++i) {
-      this->end[i] += select(is_sound, increments_[stages - 1][i], not_a_number());
+      this->end[i] =
+          select(h > no_length, this->end[i] + select(is_sound, increments_[stages - 1][i], not_a_number()),
+                 this->y[i]);
       if constexpr (is_mixed) this->end[states + i] += mixed_[stages - 1][i];
     }
     model.slope(t + h, this->end, this->k[stages], this->partials[stages]);

@@ -6,10 +6,13 @@
 namespace shoal::kernel {
 
 /// A lower-triangular L with L L' the metric. Row i holds the entries from row_starts[i] up to
-/// row_starts[i + 1], ending on the diagonal, so one form serves diagonal, dense and block metrics.
+/// row_starts[i + 1], ending on the diagonal, so one form serves diagonal, dense and block metrics. A row
+/// past the `border` begins with an entry for each coordinate before that, which ties a group to the
+/// population.
 struct MetricFactor {
   Span<Index> row_starts;
   Span<Scalar> entries;  ///< For each problem in turn.
+  Index border = 0;
 };
 
 /// A problem's tuning: these, then each coordinate's anchor, then each anchor's precision. An anchor is the
@@ -30,10 +33,16 @@ enum TallyRow {
   tally_too_many_steps,
   tally_step_underflow,
   tally_chatter,
+  tally_no_steady_state,
   tally_undefined_density,
   tally_deepest_trees,
   tally_rows
 };
+
+/// The failures are tallied in the order of their statuses.
+SHOAL_INLINE constexpr TallyRow tally_of(Status failure) {
+  return static_cast<TallyRow>(tally_too_many_steps + (failure - too_many_steps));
+}
 
 /// A saved draw: these, then the position. The ratios are of the density to the jump proposal's, at the
 /// chain and at its proposal.

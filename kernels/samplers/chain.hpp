@@ -11,32 +11,41 @@ namespace shoal::kernel {
 class Metric {
  public:
   SHOAL_INLINE Metric(const MetricFactor& factor, Index dimension, Index problem)
-      : starts_(factor.row_starts.data()), entries_(factor.entries.data() + problem * starts_[dimension]) {}
-
-  SHOAL_INLINE Index first_column(Index i) const { return i + 1 - (starts_[i + 1] - starts_[i]); }
-  SHOAL_INLINE Scalar at(Index i, Index j) const { return entries_[starts_[i + 1] - 1 - (i - j)]; }
+      : starts_(factor.row_starts.data()),
+        entries_(factor.entries.data() + problem * starts_[dimension]),
+        border_(factor.border) {}
 
   /// Entry i of L v.
   SHOAL_INLINE Real row_times(Index i, const Cells& v) const {
     Real sum{};
-    for (Index j = first_column(i); j <= i; ++j) sum += at(i, j) * v[j];
+    each_entry(i, [&](Index j, Scalar entry) { sum += entry * v[j]; });
     return sum;
   }
 
   /// Adds `weight` times row i to v.
   SHOAL_INLINE void add_row(Index i, Real weight, const Cells& v) const {
-    for (Index j = first_column(i); j <= i; ++j) v.add(j, at(i, j) * weight);
+    each_entry(i, [&](Index j, Scalar entry) { v.add(j, entry * weight); });
   }
 
   SHOAL_INLINE Scalar row_norm_squared(Index i) const {
     Scalar sum = 0;
-    for (Index j = first_column(i); j <= i; ++j) sum += at(i, j) * at(i, j);
+    each_entry(i, [&](Index /*j*/, Scalar entry) { sum += entry * entry; });
     return sum;
   }
 
  private:
+  template <class Visit>
+  SHOAL_INLINE void each_entry(Index i, const Visit& visit) const {
+    const Scalar* row = entries_ + starts_[i];
+    const Index count = starts_[i + 1] - starts_[i];
+    const Index ties = i < border_ ? 0 : border_;
+    for (Index k = 0; k < ties; ++k) visit(k, row[k]);
+    for (Index k = ties; k < count; ++k) visit(i + 1 - count + k, row[k]);
+  }
+
   const Index* starts_;
   const Scalar* entries_;
+  Index border_;
 };
 
 struct Chain {

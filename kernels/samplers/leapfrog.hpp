@@ -102,10 +102,9 @@ SHOAL_FUNCTION Real end_leapfrog(const Chain& chain, Mask mask) {
   const Mask diverged =
       ended & (status == code(ok)) & (splat(static_cast<Scalar>(chain.arguments.uses_gradient)) != 0.0);
   chain.tallies.add(tally_divergences, indicator(diverged));
-  chain.tallies.add(tally_too_many_steps, indicator(ended & (status == code(too_many_steps))));
-  chain.tallies.add(tally_step_underflow, indicator(ended & (status == code(step_underflow))));
-  chain.tallies.add(tally_chatter, indicator(ended & (status == code(chatter))));
-  chain.tallies.add(tally_undefined_density, indicator(ended & (status == code(undefined_density))));
+  for (int cause = too_many_steps; cause <= undefined_density; ++cause)
+    chain.tallies.add(tally_of(static_cast<Status>(cause)),
+                      indicator(ended & (status == code(static_cast<Status>(cause)))));
   chain.scratch.set(scratch_diverged, diverged, splat(1));
   chain.proposal.set(chain.layout.status(), ended, code(skipped));
   return select(ended, -infinity(), fall);

@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "host/backend/cuda/nvrtc_compiler.hpp"
+#include "host/data/array_file.hpp"
 #include "host/inference/bands.hpp"
 #include "tests/support/problem.hpp"
 
@@ -31,7 +32,8 @@ TEST_P(Nvrtc, CompilesEveryExampleWithFewSpills) {
   for (const std::filesystem::path& path : std::filesystem::directory_iterator(SHOAL_EXAMPLES)) {
     if (path.extension() != ".shoal") continue;
     SCOPED_TRACE(path);
-    const std::string source = generate_code(build_model({path, example(path.filename())})).source;
+    const std::string source =
+        generate_code(build_model({path, example(path.filename())}, {}, read_array)).source;
     const Cubin cubin =
         compile_cubin(source + fmt::format("static_assert(sizeof(shoal::kernel::EvaluateArguments) == {});",
                                            sizeof(kernel::EvaluateArguments)),

@@ -56,7 +56,7 @@ def test_a_point_without_a_density_names_the_row(shoal):
         ("--solver verlet", "give it with --dt"),
         ("--solver verlet --dt 0.1", "needs second-order equations"),
         ("--dt 0.1", "--dt is the step of"),
-        ("--by id", "not supported yet: --by"),
+        ("--by id", "has no column 'id'"),
         ("--resume", "not supported yet: --resume"),
     ],
 )

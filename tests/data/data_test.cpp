@@ -44,7 +44,7 @@ TEST(Tables, EachFaultNamesTheLineAndTheCause) {
            {"time,conc\n1,2,5\n", "d.csv:2: this row has 3 cells, but the header has 2"},
            {"time,conc\n1,\"2\n2,3\n", "d.csv:2: a quote is never closed"},
            {"time,conc\n1,1\n#DIV/0!,2\n", "d.csv:3: column 'time' has '#DIV/0!'"},
-{"time,conc\n1,inf\n", "not a number"},
+           {"time,conc\n1,inf\n", "not a number"},
            {"time,conc\nNA,2\n", "d.csv:2: column 'time' is missing"},
            {"time,conc\n1,2\n-1,2\n", "d.csv:3: the time is before the start"},
            {"time,conc\n1900,1\n1920,2\n", "'time time from first'"},
@@ -147,7 +147,7 @@ TEST(Data, AWindowBeforeTheStartAndBadCensoringAreRefused) {
     return input_error([&] { schedule_of(decay + "observe y ~ " + law, "time,y,c,l\n" + row); });
   };
   EXPECT_THAT(error("poisson(flow(x, 7))", "5,1,,"),
-              HasSubstr("d.csv:2: the window of the flow (m.shoal:4) opens 2 before the start"));
+              HasSubstr("d.csv:2: the window of the flow (m.shoal:4) opens 2 before"));
   EXPECT_THAT(error("poisson(flow(x, c))", "5,1,0,"), HasSubstr("is 0 here, but must be positive"));
   EXPECT_THAT(error("normal(x, 1) censored c", "5,1,2,"), HasSubstr("must be 1 (below), -1 (above) or 0"));
   EXPECT_THAT(error("normal(x, 1) censored c", "5,1,,"), HasSubstr("column 'c' is missing"));

@@ -104,7 +104,30 @@ TEST(Doses, ASlowSteadyStateIsReachedAndATotalCountsFromIt) {
   EXPECT_NEAR(trough.gradient[0] * std::pow(std::expm1(0.01), 2) / std::exp(0.01), -1, 1e-4);
   EXPECT_NEAR(solve_rows(model + "y = auc", rows, {0.5}).value, 2, 1e-5);
   EXPECT_EQ(Problem(model + "observe z ~ normal(x, 1)", rows + "1").at({0}).status(0),
-            kernel::too_many_steps);
+            kernel::no_steady_state);
+  EXPECT_EQ(Problem(model + "b(0) = 1\nb' = 1e-9 * (x - b)\nobserve z ~ normal(b, 1)", rows + "1")
+                .at({0.1})
+                .status(0),
+            kernel::no_steady_state);
+}
+
+TEST(Doses, ClockTimesMeetRepeatsAndAnInstantInfusionIsABolus) {
+  EXPECT_EQ(amount("time,amt,ii,addl,z\n2020-01-01,1,0.3333333333333333,3,0\n2020-01-01 08:00,0,0,0,",
+                   "dose y\ntime time from first"),
+            2);
+  EXPECT_NEAR(amount("time,amt,z\n1000,8,0\n1001,0,", "dose y duration 1e-11"), 8, 1e-6);
+}
+
+TEST(Doses, AHillTermSurvivesAnEmptyCompartmentAndAWashout) {
+  const std::string model =
+      "h ~ flat()\ndose g\ng(0) = 0\ng' = -3 * g\nc(0) = 0\nc' = 3 * g - 2 * c\ny(0) = 0\ny' = c^h / (1 + "
+      "c^h) - y";
+  for (const Solver method : {Solver::tsit5, Solver::rodas5p}) {
+    const Solution fresh = solve_rows(model, "time,amt,z\n1,10,0\n2,0,", {0.5}, method);
+    const Solution again = solve_rows(model, "time,amt,z\n1,10,0\n1,0,0\n500,10,0\n501,0,", {0.5}, method);
+    EXPECT_NEAR(again.value, fresh.value, 1e-4);
+    EXPECT_NEAR(again.gradient[0], fresh.gradient[0], 1e-3);
+  }
 }
 
 TEST(Doses, ANegativeLagHasNoDensity) {
@@ -141,7 +164,7 @@ TEST(Doses, WhatCannotBeFollowedIsRefused) {
             "data.csv:2: column 'f' is missing"},
            {"series id", "id,time,z\n1,0,1\n01,1,1", "could be one label or two"},
            {"series id", "id,time,z\n1,0,1\n,1,1", "every row needs its label"}}) {
-    const std::string model = "p ~ flat()\nobserve z ~ normal(y, 1)\n" + tank + statement;
+    const std::string model = fmt::format("p ~ flat()\nobserve z ~ normal(y, 1)\n{}{}", tank, statement);
     const std::string& rows = data;
     EXPECT_THAT(input_error([&] { Problem(model, rows); }), HasSubstr(message)) << data;
   }

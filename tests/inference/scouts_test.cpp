@@ -28,7 +28,7 @@ TEST(Scouts, FindBothRootsWithTheirMasses) {
   Problem problem("x ~ normal(0.25, 2)\nobserve y ~ normal(x^2, 0.01)", "y\n4\n", Coordinates::unconstrained);
   Streams streams(1);
   const Matrix prior = draw_prior(problem.target, 64, default_anchors(problem.model), {}, streams);
-  Scouts scouts(problem.target, prior);
+  Scouts scouts(Landscape(problem.target), prior);
   scouts.search(prior, true);
   const std::vector<Peak> peaks = scouts.peaks();
   ASSERT_EQ(peaks.size(), 2);

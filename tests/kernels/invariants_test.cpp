@@ -108,7 +108,7 @@ TEST(Segments, ARegressionsTilesAddUpToTheWhole) {
     slope += (std::cos(row) - 2 * std::sin(row)) * std::sin(row);
   }
   Problem problem("data x\nb ~ flat()\nobserve y ~ normal(b * x, 1)", data);
-  ASSERT_GT(segment_count(problem.model, problem.schedule), 1);
+  ASSERT_GT(problem.schedule.segments.size(), 1);
   EXPECT_NEAR(problem.at({2}).log_likelihoods()[0], -0.5 * (squares + 10001 * std::log(2 * M_PI)), 1e-8);
   EXPECT_NEAR(problem.at({2}).likelihood_gradients()(0, 0), slope, 1e-8);
 }

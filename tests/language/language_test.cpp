@@ -108,10 +108,7 @@ TEST(Language, EachMistakeIsNamed) {
 
 TEST(Language, WhatIsNotBuiltIsRefusedByName) {
   for (const auto& [text, name] :
-       std::vector<std::pair<std::string, std::string>>{{"eta[id] ~ normal(0, 1)", "arrays"},
-                                                        {"c = [1, 2]", "arrays"},
-                                                        {"a = sum(j in 1:3, j)", "'sum'"},
-                                                        {"net = mlp(1, 4, 1) ~ normal(0, 1)", "networks"}})
+       std::vector<std::pair<std::string, std::string>>{{"net = mlp(1, 4, 1) ~ normal(0, 1)", "networks"}})
     EXPECT_THAT(error("x(0) = 1\nx' = -x\n" + text), HasSubstr("not supported yet: " + name)) << text;
 }
 

@@ -1,6 +1,7 @@
 #include "tests/support/problem.hpp"
 
 #include "host/backend/cpu/cpu_backend.hpp"
+#include "host/data/groups.hpp"
 #include "host/inference/simulator.hpp"
 #include "host/support/files.hpp"
 
@@ -16,10 +17,20 @@ std::string example(const std::string& file) {
   return read_file(std::filesystem::canonical("/proc/self/exe").parent_path() / "../examples" / file);
 }
 
+namespace {
+
+Schedule bound(Model& model, const std::string& data_text) {
+  Schedule schedule = make_schedule(model, Table("data.csv", data_text, wanted_columns(model)));
+  expand_groups(model, schedule);
+  return schedule;
+}
+
+}  // namespace
+
 Problem::Problem(const std::string& model_text, const std::string& data_text, Coordinates coordinates,
                  Backend& backend, Solver method)
     : model(build_model({"model.shoal", model_text})),
-      schedule(make_schedule(model, Table("data.csv", data_text, wanted_columns(model)))),
+      schedule(bound(model, data_text)),
       target(backend, model, {&schedule, 1}, coordinates, method) {}
 
 Points Problem::at(const std::vector<double>& position) {

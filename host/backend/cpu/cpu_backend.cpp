@@ -84,7 +84,7 @@ class CpuBackend final : public Backend {
   }
   Index width() const override { return width_; }
 
-  std::unique_ptr<Module> load(const std::string& source) override {
+  std::unique_ptr<Module> compile(const std::string& source) override {
     const std::filesystem::path compiler = canonical(find_compiler());
     const std::vector<std::string> flags = compiler_flags(compiler.filename(), width_);
     const std::string identity =

@@ -75,7 +75,7 @@ class CudaBackend final : public Backend {
   }
   Index width() const override { return 1; }
 
-  std::unique_ptr<Module> load(const std::string& source) override {
+  std::unique_ptr<Module> compile(const std::string& source) override {
     select();  // the current device belongs to the calling thread
     CachedKernel cached = cached_kernel(cubin_identity(architecture()) + source, [&](const auto&) {
       return compile_cubin(source, architecture()).image;

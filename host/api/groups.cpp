@@ -1,0 +1,151 @@
+// `--by`: one fit for each value of some columns, in one folder.
+#include <fmt/format.h>
+
+#include "host/api/batch.hpp"
+#include "host/data/series.hpp"
+#include "host/inference/streams.hpp"
+#include "host/output/draws_file.hpp"
+#include "host/output/tables.hpp"
+#include "host/support/text.hpp"
+#include "shoal/error.hpp"
+
+namespace shoal {
+namespace {
+
+/// Of all groups together, though each keeps at least 400 draws.
+constexpr Index most_saved_group_values = 20'000'000;
+
+Grouping groups_of(const Table& table, const std::vector<std::string>& names) {
+  std::vector<std::size_t> columns;
+  for (const std::string& name : names) {
+    const std::optional<std::size_t> column = table.find(name);
+    if (!column)
+      throw InputError(
+          fmt::format("--by: {} has no column '{}'{}", table.name(), name, suggestion(name, table.header())));
+    columns.push_back(*column);
+  }
+  if (table.rows() == 0) throw InputError(fmt::format("{}: there is no observation to fit", table.name()));
+  return group_rows(table, columns);
+}
+
+void record_fit(Fit& fit, Index saved_draws, FitRecord& record) {
+  fit.add_bands();
+  Run& run = fit.work.run;
+  record.summary = std::move(run.summary);
+  record.estimates = std::move(run.estimates);
+  record.bands = std::move(run.bands);
+  record.series = fit.work.schedule.labels;
+  const Matrix& draws = fit.posterior.variables;
+  if (draws.size() == 0) return;
+  for (const Report& variable : fit.work.model.variables())
+    record.elements.push_back(variable.element.array.empty() ? Element{variable.name} : variable.element);
+  for (Index i = 0; i < draws.cols(); ++i)
+    for (Index k = 0; k < saved_draws; ++k) record.values.push_back(draws(k * draws.rows() / saved_draws, i));
+}
+
+template <class T>
+std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+void merge_results(std::vector<FitRecord>& records, Run& run, SeriesLabels& series) {
+  series.values.clear();
+  for (FitRecord& record : records) {
+    for (VariableSummary& row : record.summary) run.summary.emplace_back(row).group = record.number;
+    for (PointEstimate& row : record.estimates) run.estimates.emplace_back(row).group = record.number;
+    if (record.is_refused) continue;
+    for (Curve& curve : record.bands) {
+      for (Curve::Point& point : curve.points) point.series += series.values.size();
+      run.bands.push_back(std::move(curve));
+    }
+    // A series column that is also a group's is not written twice.
+    series.columns = run.groups.columns;
+    const std::size_t first = series.values.size();
+    series.values.resize(first + record.series.values.size(), run.groups.values[record.number]);
+    for (std::size_t k = 0; k < record.series.columns.size(); ++k) {
+      if (std::ranges::count(run.groups.columns, record.series.columns[k]) > 0) continue;
+      series.columns.push_back(record.series.columns[k]);
+      for (std::size_t s = 0; s < record.series.values.size(); ++s)
+        series.values[first + s].push_back(record.series.values[s][k]);
+    }
+  }
+}
+
+void judge_groups(const std::vector<FitRecord>& records, Run& run) {
+  const auto failed =
+      std::ranges::count_if(records, [](const FitRecord& record) { return !record.problems.empty(); });
+  if (failed == 0) return;
+  run.problems.push_back(fmt::format("{} of {} groups failed; groups.csv says why. The others can be used.",
+                                     failed, records.size()));
+  for (const FitRecord& record : records)
+    if (!record.problems.empty() && run.problems.size() <= 3)
+      run.problems.push_back(
+          fmt::format("{}: {}", fmt::join(run.groups.values[record.number], ", "), record.problems.front()));
+}
+
+/// Each variable becomes an array over the groups.
+void save_draws(const std::filesystem::path& folder, const std::vector<FitRecord>& records, const Run& run,
+                bool as_csv) {
+  Draws draws{{run.chains, run.draws}, Matrix(run.chains * run.draws, std::ssize(run.summary))};
+  std::vector<Element> elements;
+  for (const FitRecord& record : records) {
+    std::ranges::copy(record.values, draws.variables.data() + std::ssize(elements) * draws.shape.size());
+    for (const Element& own : record.elements) {
+      elements.push_back({own.array,
+                          {},
+                          joined(run.groups.columns, own.dimensions),
+                          joined(run.groups.values[record.number], own.labels)});
+      draws.summary.push_back({elements.back().name()});
+    }
+  }
+  if (as_csv) write_draws_csv(folder / "draws.csv", draws);
+  write_draws_file(folder / "draws.nc", draws, elements);
+}
+
+}  // namespace
+
+template <class Options>
+Run fit_groups(Command command, const Input& model, const Input& data, const std::filesystem::path& folder,
+               const Options& options) {
+  Work whole(command, model, folder, options);
+  const Table table = whole.read_table(data, options.by);
+  const Grouping grouping = groups_of(table, options.by);
+  std::vector<std::vector<std::size_t>> rows(grouping.labels.values.size());
+  for (std::size_t row = 0; row < table.rows(); ++row) rows[grouping.of_row[row]].push_back(row);
+  const auto variables = static_cast<Index>(whole.model.slots.size() * rows.size() + 1);
+  const Index saved_draws = std::clamp<Index>(most_saved_group_values / variables, 400, 4000) / 8 * 8;
+
+  std::vector<FitRecord> records = fit_each(whole, rows.size(), [&](Work& part, FitRecord& record) {
+    part.bind(table.subset(rows[record.number]), options.init);
+    Fit fit(part, options);
+    record_fit(fit, saved_draws, record);
+  });
+  Run& run = whole.run;
+  if (records.empty()) return run;
+  if (std::ranges::all_of(records, &FitRecord::is_refused))
+    throw InputError(records.front().problems.front());
+  run.groups = grouping.labels;
+  whole.details.by = options.by;
+  for (const FitRecord& record : records)
+    run.verdicts.push_back({rows[record.number].size(), record.problems, record.log_evidence});
+  merge_results(records, run, whole.schedule.labels);
+  judge_groups(records, run);
+  if constexpr (std::is_same_v<Options, SampleOptions>) {
+    run.method = name_of(options.method);
+    run.chains = 8;
+    run.draws = saved_draws / 8;
+  } else {
+    run.method = name_of(options.objective);
+  }
+  return whole.save([&](const std::filesystem::path& fresh) {
+    if (run.chains > 0) save_draws(fresh, records, run, options.csv);
+  });
+}
+
+template Run fit_groups(Command, const Input&, const Input&, const std::filesystem::path&,
+                        const SampleOptions&);
+template Run fit_groups(Command, const Input&, const Input&, const std::filesystem::path&,
+                        const OptimizeOptions&);
+
+}  // namespace shoal
