@@ -20,6 +20,11 @@ from bench.peers.cmdstan import Program
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 OUR_NAMES = {"dispersion_size": "size"}
+EFFORTS = {
+    "influenza": "num_samples=10000",
+    "sir": "num_samples=4000 adapt delta=0.9",
+    "soil_incubation": "num_samples=10000 adapt delta=0.999 algorithm=hmc engine=nuts max_depth=12",
+}
 # Where CmdStan finds no start of its own.
 STARTS = {
     "sir": {"beta": 1, "gamma": 0.3, "xi": 10, "delta": 0.3},
@@ -40,7 +45,7 @@ def compare(name: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         program = Program(Path(__file__).with_name(f"{name}.stan").read_text(), Path(folder))
         Path(folder, "init.json").write_text(json.dumps(STARTS.get(name, {})))
-        options = "sample num_samples=4000 num_chains=4 adapt delta=0.9 init=init.json random seed=1"
+        options = f"sample num_chains=4 {EFFORTS[name]} init=init.json random seed=1"
         draws = program.run(options, columns | {"T": len(rows)})
     names = [column for column in draws.dtype.names or () if not column.endswith("__")]
     truth = from_draws({OUR_NAMES.get(column, column): draws[column] for column in names})

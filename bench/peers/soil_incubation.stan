@@ -9,11 +9,14 @@ parameters {
   real<lower=0, upper=1> gamma;
 }
 model {
-  matrix[2, 2] rates = [[-k1, alpha12 * k2], [alpha21 * k1, -k2]];
+  real gap = sqrt(square(k1 - k2) + 4 * alpha12 * alpha21 * k1 * k2);
+  real slow = (gap - k1 - k2) / 2;
+  real slope = (alpha21 - 1) * k1 * gamma + (alpha12 - 1) * k2 * (1 - gamma);
   [k1, k2, alpha21, alpha12] ~ std_normal();
   gamma ~ beta(10, 1);
   sigma ~ cauchy(0, 1);
   for (n in 1 : T) {
-    eCO2mean[n] ~ normal(7.7 * (1 - sum(matrix_exp(time[n] * rates) * [gamma, 1 - gamma]')), sigma);
+    real left = exp(slow * time[n]) * (1 - (slope - slow) * expm1(-gap * time[n]) / gap);
+    eCO2mean[n] ~ normal(7.7 * (1 - left), sigma);
   }
 }

@@ -60,7 +60,7 @@ class Approach {
     Points recent = chains_.points();
     tuning_.step_size = 0.3 * first_step_size(target_.dimension(), chains_.uses_gradient());
     std::vector<double> heights;
-    for (int round = 0, calm_rounds = 0; round < most_approach_rounds && calm_rounds < 3; ++round) {
+    for (int round = 0, calm_rounds = 0; round < most_approach_rounds && calm_rounds < 2; ++round) {
       progress_("approaching", 1 - 8.0 / (8 + round));
       const double change = round >= 2 && chains_.uses_gradient() ? recentre() : 1;
       recent = chains_.points();
@@ -73,8 +73,8 @@ class Approach {
       }
       const Vector now = drop_stragglers();
       const double noise = std::sqrt(2 * variance(now) / static_cast<double>(now.size()));
-      const bool is_level = !heights.empty() && std::abs(now.mean() - heights.back()) <
-                                                    std::max(3 * noise, 0.25 * std::sqrt(variance(now)));
+      const bool is_level = heights.size() >= 3 && std::abs(now.mean() - heights.end()[-3]) <
+                                                       std::max(3 * noise, 0.25 * std::sqrt(variance(now)));
       calm_rounds = is_level && (change < 0.05 || !chains_.uses_gradient()) ? calm_rounds + 1 : 0;
       heights.push_back(now.mean());
     }
@@ -121,12 +121,17 @@ class Approach {
     return change;
   }
 
-  /// A chain that lags far below the others is given a copy of one of them.
+  /// A chain that lags far below the others, or is caught where the ground is far steeper, is given a copy of
+  /// one of them.
   Vector drop_stragglers() {
     Points points = chains_.points();
     const Vector heights = log_densities(points);
     const double least = quantile(heights, 0.5) - 10 - 5 * (quantile(heights, 0.84) - quantile(heights, 0.5));
-    replace(points, [&](Index k) { return heights[k] < least; });
+    Eigen::ArrayXXd slopes = (points.likelihood_gradients() + points.prior_gradients()).array().square();
+    for (auto column : slopes.colwise()) column /= quantile(column, 0.8) + 1e-300;
+    const Vector steepness = slopes.rowwise().mean();
+    const double steepest = chains_.uses_gradient() ? 20 * std::max(1.0, quantile(steepness, 0.5)) : HUGE_VAL;
+    replace(points, [&](Index k) { return heights[k] < least || steepness[k] > steepest; });
     return log_densities(points);
   }
 

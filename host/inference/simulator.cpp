@@ -24,7 +24,7 @@ Simulator::Batch Simulator::make_batch(Index trajectories, Index first_row, Inde
   const std::vector<Index>& ranges = kernels().row_ranges();
   const Index first = std::upper_bound(ranges.begin(), ranges.end() - 1, first_row) - ranges.begin() - 1;
   const Index end = std::max<Index>(first + 1, std::ranges::lower_bound(ranges, end_row) - ranges.begin());
-  Batch batch{{backend_, std::ssize(model_.variables()), trajectories},
+  Batch batch{{backend_, std::max<Index>(1, std::ssize(model_.variables())), trajectories},
               {backend_, (end_row - first_row) * OutputLayout(model_, extras).per_row, trajectories},
               {backend_, end - first, trajectories}};
   batch.arguments = {.grid = {0, end - first},

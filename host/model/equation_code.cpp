@@ -93,6 +93,34 @@ void write_reach(CodeWriter& code) {
            Level::stage);
 }
 
+/// The states that lose a fixed share of themselves, and gain only from infusions or from others of their
+/// kind.
+void write_drains(CodeWriter& code) {
+  std::vector<int> drains;
+  const auto is_source = [&](Expr state) {
+    return std::ranges::count(drains, state->number) > 0 || code.dynamics.slopes[state->number] == code.zero;
+  };
+  for (std::size_t round = 0; round < code.states.size(); ++round) {
+    const std::size_t before = drains.size();
+    for (const Expr state : code.states) {
+      const Expr slope = code.dynamics.slopes[state->number];
+      const std::vector<Expr>& rates = code.plan.by_state[state->number];
+      if (is_source(state) || rates[state->number] == code.zero ||
+          slope.depends(graph::on_time | graph::on_held) ||
+          std::ranges::any_of(rates, [](Expr rate) { return rate.depends(graph::on_state); }))
+        continue;
+      if (std::ranges::all_of(leaves_of({slope}, graph::Op::state),
+                              [&](Expr other) { return other == state || is_source(other); }) &&
+          substitute(slope, [&](Expr x) { return x->op == graph::Op::state ? code.zero : Expr{}; }) ==
+              code.zero)
+        drains.push_back(state->number);
+    }
+    if (drains.size() == before) break;
+  }
+  code.add_test("drains", drains);
+  code.add_count("has_drains", drains.empty() ? 0 : 1);
+}
+
 void write_slope(CodeWriter& code) {
   const Tangents& plan = code.plan;
   const std::vector<Expr> mixed = code.locals("y", code.states.size(), code.states.size());
@@ -113,6 +141,7 @@ void write_slope(CodeWriter& code) {
 void write_equations(CodeWriter& code) {
   write_start(code);
   write_reach(code);
+  write_drains(code);
   write_tangent_slope(code);
   write_slope(code);  // last, since it fills the partial derivatives that tangents read
   code.add_count("states", code.states.size());

@@ -126,9 +126,28 @@ class Solve {
       if constexpr (Step::is_dense)
         if (implicit_cost > 0) control.watch_stiffness(step_, accepted, implicit_cost);
       step_.commit(kept);
+      if constexpr (Step::is_dense && Model::has_drains) empty_drained(control, kept, end);
       control.advance(model_, step_, moving, accepted, retried, error, end);
       moving = moving & (control.status == code(ok)) & !(accepted & (end >= stop)) & !hit;
     }
+  }
+
+  /// A compartment that has drained to the tolerance, such as a gut, would hold an explicit method to its own
+  /// fast rate for ever. At exactly zero it does not.
+  SHOAL_INLINE void empty_drained(const Control& control, Mask kept, Real t) {
+    Mask emptied = no_lanes();
+    SHOAL_UNROLL_STATES
+    for (int i = 0; i < states; ++i) {
+      if (!Model::drains(i) || Model::logged(i)) continue;
+      const Real y = step_.y[i];
+      const Mask empties = kept & (abs(y) < 10.0 * control.tolerance(i, splat(0))) &
+                           (control.h * step_.k[0][i] * y < -1.5 * y * y);
+      if (!any(empties)) continue;
+      for (int n = i; n < Model::controlled; n += states) step_.y[n] = select(empties, splat(0), step_.y[n]);
+      for (int j = 0; j < directions; ++j) tangents_[j][i] = select(empties, splat(0), tangents_[j][i]);
+      emptied = emptied | empties;
+    }
+    if (any(emptied)) step_.restart(model_, t, emptied);
   }
 
   /// Visits every row up to the time `until`, and gives the time of the next.

@@ -186,6 +186,16 @@ TEST_P(Contract, EachMethodFindsAKnownPosterior) {
   }
 }
 
+TEST_P(Contract, SamplesAHierarchicalModelUnderABorderedMetric) {
+  std::string data = "id,y\n";
+  for (int id = 0; id < 50; ++id) data += std::to_string(id) + ",3\n";
+  Problem problem("m ~ normal(0, 1)\ne[id] ~ normal(m, 1)\nobserve y ~ normal(e[id], 1)", data,
+                  Coordinates::unconstrained, *backend);
+  const Posterior posterior = problem.sample();
+  EXPECT_THAT(posterior.problems, ::testing::IsEmpty());
+  EXPECT_NEAR(posterior.summary[0].mean, 3 * 25.0 / 26, 4.5 * posterior.summary[0].mcse_mean);
+}
+
 TEST_P(Contract, AWholeFitAgreesWithTheCpuAndRepeatsExactly) {
   const std::string model = example("lynx_hare.shoal");
   Problem problem(model, example("lynx_hare.csv"), Coordinates::unconstrained, *backend);

@@ -89,3 +89,39 @@ def test_oral_dosing(shoal, follow):
     assert_recovers(shoal.summary("oral.run"), ka=1.1, CL=6, V=35, delay=0.4)
     troughs = shoal.band("C", "oral.predict.run")
     assert troughs["mean"][4] == pytest.approx(troughs["mean"][5], rel=1e-3)
+
+
+def test_population(shoal, follow):
+    follow("A population")
+    truth = {
+        "ka": 1.2,
+        "tv_CL": 4,
+        "tv_V": 40,
+        "omega[1]": 0.3,
+        "omega[2]": 0.2,
+        "Rho[1,2]": 0.6,
+        "sigma": 0.1,
+    }
+    assert_recovers(shoal.summary("population.run"), **truth)
+    band = shoal.band("obs.DV", "population.predict.run")
+    assert band["q50"][band["ID"] == "light"][2] > 2 * band["q50"][band["ID"] == "heavy"][2]
+
+
+def test_ages(shoal, follow):
+    follow("Age groups")
+    assert_recovers(
+        shoal.summary("ages.run"), q=0.05, E0=20, **{"susceptibility[1]": 0.5, "susceptibility[4]": 1.4}
+    )
+    shoal("predict", "ages.run")
+
+
+def test_random_walk(shoal, follow):
+    follow("A reproduction number that changes weekly")
+    assert_recovers(shoal.summary("random_walk.run"), **{"R[2]": 1.8, "R[8]": 0.8, "R[13]": 1.3})
+
+
+def test_growth(shoal, follow):
+    follow("A plate of growth curves")
+    rates = [row for row in shoal.table("growth.run/summary.csv") if row["variable"] == "rate"]
+    for row, rate in zip(rates, np.linspace(0.3, 0.8, 24), strict=True):
+        assert_recovers({"rate": row}, rate=rate)

@@ -43,6 +43,16 @@ TEST(Solver, ALognormalObservationIsAccurateAfterLongDecay) {
   EXPECT_NEAR(point.likelihood_gradients()(0, 0), -40 * (std::log(1e-17) + 40), 0.01);
 }
 
+TEST(Solver, AnEmptiedGutNoLongerLimitsTheSteps) {
+  const std::string model = "a, k ~ flat()\ng(0) = 1\ng' = -a * g\ny(0) = 0\ny' = a * g - k * y";
+  const Solution y = solve(model, 100, {50, 0.02});
+  EXPECT_NEAR(y.value, 50 / 49.98 * std::exp(-2), 1e-6);
+  EXPECT_NEAR(y.gradient[0], -0.02 / 49.98 / 49.98 * std::exp(-2), 1e-9);
+  Problem problem(model + "\nobserve z ~ normal(y, 1)", "time,z\n100,0\n", Coordinates::natural, cpu(),
+                  Solver::tsit5);
+  EXPECT_LT(problem.at({50, 0.02}).steps()[0], 80);
+}
+
 TEST(Solver, APowerOrRootOfAStateThatStartsAtZeroHasAGradient) {
   for (const double n : {0.5, 1.0, 2.5}) {
     const Solution y = solve("n ~ flat()\nx(0) = 0\nx' = 1\ny(0) = 0\ny' = x^n", 1, {n});
