@@ -41,18 +41,18 @@ observe DV ~ normal(A / V, sigma)
     "warfarin": ORAL
     + """series id
 data wt
-tv_ka, tv_lag ~ lognormal(0, 0.7)
+tv_ka, lag ~ lognormal(0, 0.7)
 tv_CL ~ lognormal(log(0.15), 1)
 tv_V ~ lognormal(log(10), 0.7)
-omega[1:4] ~ normal(0, 0.5) in (0, inf)
+omega[1:3] ~ normal(0, 0.5) in (0, inf)
 Rho[1:2, 1:2] ~ lkj(2)
 eta[id, 1:2] ~ multinormal(0, sd = [omega[1], omega[2]], corr = Rho)
-eta[id, k in 3:4] ~ normal(0, omega[k])
+eta[id, 3] ~ normal(0, omega[3])
 additive, proportional ~ lognormal(log(0.2), 0.5)
 CL = tv_CL * (wt / 70)^0.75 * exp(eta[id, 1])
 V = tv_V * wt / 70 * exp(eta[id, 2])
 ka = tv_ka * exp(eta[id, 3])
-dose gut lag tv_lag * exp(eta[id, 4])
+dose gut lag lag
 observe dv ~ normal(A / V, sqrt(additive^2 + (proportional * A / V)^2)) if dvid == "cp"
 """,
 }

@@ -89,6 +89,17 @@ observe Y ~ normal(alpha - beta * lambda^x, 1 / sqrt(tau))
 }
 
 
+# From CmdStan, by bench/peers/posteriors.py.
+SIR_TRUTH = Truth(
+    {
+        "beta": Marginal(0.04306, (0.94281, 1.01062, 1.08506)),
+        "gamma": Marginal(0.0087, (0.18635, 0.19943, 0.21471)),
+        "xi": Marginal(0.70779, (9.45419, 10.53438, 11.77062)),
+        "delta": Marginal(0.02522, (0.31692, 0.35537, 0.39993)),
+    }
+)
+
+
 def dugongs_truth(data: Path) -> Truth:
     """Given lambda and tau the model is linear, so a grid over those two gives exact draws."""
     x, y = np.loadtxt(data, delimiter=",", skiprows=1, unpack=True)
@@ -112,10 +123,33 @@ def dugongs_truth(data: Path) -> Truth:
     return from_draws({"alpha": alpha, "beta": beta, "lambda": 1 - gaps.points()[i], "tau": taus.points()[j]})
 
 
+def soil_truth(data: Path) -> Truth:
+    """The equations are linear, so prior draws can be weighed in closed form, with sigma on a grid."""
+    times, values = np.loadtxt(data, delimiter=",", skiprows=1, usecols=(0, 1), unpack=True)
+    random, sigmas = np.random.default_rng(4), np.linspace(0.15, 1.2, 200)
+    rates = np.vstack([abs(random.normal(size=(4, 6_000_000))), random.beta(10, 1, 6_000_000)])
+    k1, k2, a, b, gamma = rates
+    gap = np.sqrt((k1 - k2) ** 2 + 4 * a * b * k1 * k2)
+    slow = np.minimum((gap - k1 - k2) / 2, 1)
+    share = ((a - 1) * k1 * gamma + (b - 1) * k2 * (1 - gamma) - slow) / gap
+    squares = np.zeros_like(gap)
+    for t, y in zip(times, values, strict=True):
+        squares += (y - 7.7 * (1 - np.exp(slow * t) * (1 - share * np.expm1(-gap * t)))) ** 2
+    near = squares < 12
+    mass = np.exp(-squares[near, None] / 2 / sigmas**2) * sigmas ** -len(times) / (1 + sigmas**2)
+    i, j = np.unravel_index(random.choice(mass.size, 100_000, p=mass.ravel() / mass.sum()), mass.shape)
+    names = ("k1", "k2", "alpha21", "alpha12", "gamma", "sigma")
+    return from_draws(dict(zip(names, [*rates[:, near][:, i], sigmas[j]], strict=True)))
+
+
 def load(reference: Path, name: str) -> Target:
     folder = reference / "posteriordb" / name
     if name == "dugongs":
         truth = dugongs_truth(folder / "data.csv")
+    elif name == "soil_incubation":
+        truth = soil_truth(folder / "data.csv")
+    elif name == "sir":
+        truth = SIR_TRUTH
     else:
         rows = csv.DictReader((folder / "reference.csv").read_text().splitlines())
         truth = Truth(

@@ -1,11 +1,11 @@
-// The phenobarbital model of bench/populations.py, solved numerically from each record to the next.
+// The phenobarbital model of bench/populations.py, solved from each record to the next.
 functions {
   vector decay(real t, vector amount, real k) {
     return -k * amount;
   }
 }
 data {
-  int N;
+  int N, numerically;
   array[N] int ID;
   array[N] real TIME, AMT, WGT, APGR, DV;
 }
@@ -31,7 +31,8 @@ model {
       V = THETA2 * WGT[n] * (1 + THETA3 * (APGR[n] < 5)) * exp(omega_V * z_V[ID[n]]);
       k = THETA1 * WGT[n] * exp(omega_CL * z_CL[ID[n]]) / V;
     } else if (TIME[n] > TIME[n - 1]) {
-      amount = ode_rk45(decay, amount, TIME[n - 1], {TIME[n]}, k)[1];
+      amount = numerically ? ode_rk45(decay, amount, TIME[n - 1], {TIME[n]}, k)[1]
+                           : amount * exp(-k * (TIME[n] - TIME[n - 1]));
     }
     amount += AMT[n];
     if (AMT[n] == 0) {

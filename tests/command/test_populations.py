@@ -136,3 +136,13 @@ def test_theophylline(shoal):
         < shoal.table(REFERENCE / "pk/theophylline/nonmem_estimates.csv")[2]["estimate"]
         < clearance["q95"]
     )
+
+
+@needs_reference
+def test_warfarin(shoal):
+    summary = shoal.sample(shoal.write(MODELS["warfarin"], (REFERENCE / "pk/warfarin/data.csv").read_text()))[
+        "summary"
+    ]
+    estimates = shoal.table(REFERENCE / "pk/warfarin/nonmem_estimates.csv")
+    for name, row in zip(("tv_CL", "tv_V", "tv_ka", "lag"), estimates, strict=False):
+        assert summary[name]["q5"] < row["estimate"] < summary[name]["q95"], name
