@@ -43,12 +43,6 @@ void record_fit(Fit& fit, Index saved_draws, FitRecord& record) {
     for (Index k = 0; k < saved_draws; ++k) record.values.push_back(draws(k * draws.rows() / saved_draws, i));
 }
 
-template <class T>
-std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 void merge_results(std::vector<FitRecord>& records, Run& run, SeriesLabels& series) {
   series.values.clear();
   for (FitRecord& record : records) {
@@ -92,10 +86,14 @@ void save_draws(const std::filesystem::path& folder, const std::vector<FitRecord
   for (const FitRecord& record : records) {
     std::ranges::copy(record.values, draws.variables.data() + std::ssize(elements) * draws.shape.size());
     for (const Element& own : record.elements) {
-      elements.push_back({own.array,
-                          {},
-                          joined(run.groups.columns, own.dimensions),
-                          joined(run.groups.values[record.number], own.labels)});
+      Element& element =
+          elements.emplace_back(Element{own.array, {}, run.groups.columns, run.groups.values[record.number]});
+      for (std::size_t k = 0; k < own.dimensions.size(); ++k) {
+        if (std::ranges::count(run.groups.columns, own.dimensions[k]) > 0) continue;
+        element.dimensions.push_back(own.dimensions[k]);
+        element.labels.push_back(own.labels[k]);
+      }
+
       draws.summary.push_back({elements.back().name()});
     }
   }

@@ -80,7 +80,8 @@ Ensemble follow(Work& work, Simulator& simulator, const EnsembleOptions& options
   return ensemble;
 }
 
-/// The fit's draws of each parameter, or NaN for one that is to be drawn anew.
+/// The fit's draws of each parameter, or NaN for one that is to be drawn anew, as is any whose prior uses
+/// such a one.
 Matrix fitted_draws(const Model& model, const std::filesystem::path& fit,
                     const std::vector<std::string>& fresh) {
   const auto is_picked_by = [&](int grouping, const std::string& column) {
@@ -93,19 +94,26 @@ Matrix fitted_draws(const Model& model, const std::filesystem::path& fit,
         }))
       throw InputError(fmt::format("--new: the model has no parameter for each value of '{}'", column));
   Matrix draws = read_draws_file(fit / "draws.nc", model.parameter_names());
-  for (Index i = 0; i < draws.cols(); ++i) {
+  std::vector<bool> is_new(model.parameters.size());
+  const auto has_new_parent = [&](const Parameter& parameter) {
+    return std::ranges::any_of(leaves_of({parameter.draw}, graph::Op::position),
+                               [&](Expr parent) -> bool { return is_new[parent->number]; });
+  };
+  for (const std::size_t number : model.prior_order) {
+    const auto i = static_cast<Index>(number);
     const Parameter& parameter = model.parameters[i];
     const std::optional<int> grouping = parameter.element.grouping;
-    if (grouping && std::ranges::any_of(fresh, [&](const std::string& column) {
-          return is_picked_by(grouping.value_or(0), column);
-        })) {
+    is_new[i] = grouping && std::ranges::any_of(fresh, [&](const std::string& column) {
+                  return is_picked_by(grouping.value_or(0), column) || has_new_parent(parameter);
+                });
+    if (is_new[i]) {
       if (parameter.is_improper()) model.source.fail(parameter.prior_place, "--new cannot draw from flat()");
       draws.col(i).setConstant(NAN);
     } else if (draws.rows() == 0 || std::isnan(draws(0, i))) {
       throw InputError(fmt::format(
           "{} has no draws of '{}'; {}", fit.string(), parameter.name.text,
           grouping ? fmt::format("to predict for new ones, add --new {}", parameter.element.dimensions[0])
-                   : "was the run's model edited?"));
+                   : "every parameter must be in the fit, even one that no row reaches"));
     }
   }
   return draws;
@@ -171,9 +179,9 @@ Run predict(const std::filesystem::path& fit, const std::optional<Input>& data,
       .progress = work.options.progress};
   Simulator simulator(open_for(work, settings), work.model, work.schedule, work.options.solver);
   work.run.predictions = predictions_of(simulator, follow(work, simulator, settings));
-  // Under a what-if, the observed values are not expected to fit.
+  // Under a what-if the observed values are not expected to fit, and a new group's errors go together.
   for (const Prediction& prediction : work.run.predictions)
-    if (const auto sign = sign_of_misfit(prediction); sign && options.set.empty())
+    if (const auto sign = sign_of_misfit(prediction); sign && options.set.empty() && options.fresh.empty())
       work.run.notes.push_back(*sign);
   for (VariableSummary& summary : work.run.summary) summary.mcse_mean = NAN;
   if (!saved.run.converged())

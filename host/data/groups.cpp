@@ -59,7 +59,10 @@ class Expansion {
           if (std::cmp_not_equal(grouping_of(slot), grouping)) continue;
           const Element element = at_level(model_.slots[slot].element, level);
           const std::optional<double> value = value_for(fixed_, element.name(), element);
-          names.insert(element.name());
+          if (!names.insert(element.name()).second)
+            throw InputError(
+                fmt::format("{}: two groups would both be named '{}'; take the commas out of their labels",
+                            schedule_.file, element.name()));
           values_[slot].push_back(value);
           places_[slot].push_back(value ? 0 : model_.parameters.size());
           if (!value) model_.parameters.emplace_back().element = element;

@@ -185,7 +185,10 @@ void check_subscripts(const Model& model, const Schedule& schedule) {
     for (const Expr root : roots) uses = uses + root;
     const std::vector<double> needed = schedule.needs(uses, subscript.used);
     const std::vector<double> needed_fixed = fixed == subscript.used ? needed : schedule.needs(uses, fixed);
-    // A step that ends just at a row has not yet begun the next element.
+    Expr scores = model.graph->literal(0);
+    for (const Observation& observation : model.observations) scores = scores + observation.log_likelihood();
+    const std::vector<double> scored = schedule.needs(scores, subscript.used);
+    // A step that ends just at a row has not yet begun the next element, but an observation there has.
     const Expr time = model.graph->leaf(graph::Op::time);
     const auto values = schedule.at_rows({subscript.written, substitute(subscript.written, [&](Expr x) {
                                             return x == time ? (1 - 1e-9) * time : Expr{};
@@ -193,7 +196,8 @@ void check_subscripts(const Model& model, const Schedule& schedule) {
     for (std::size_t row = 0; row < schedule.rows(); ++row) {
       const double value = values[0][row];
       const bool is_in_range =
-          value >= 1 && value == std::round(value) && std::min(value, values[1][row]) <= subscript.extent;
+          value >= 1 && value == std::round(value) &&
+          (scored[row] == 1 ? value : std::min(value, values[1][row])) <= subscript.extent;
       if ((needed[row] == 1 || needed_fixed[row] == 1) && !is_in_range && !std::isnan(value))
         schedule.fail(
             row, fmt::format("the subscript '{}' ({}) is {} here, but must be a whole number from 1 to {}",

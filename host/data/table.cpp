@@ -107,11 +107,13 @@ Header find_header(std::string_view text, const std::vector<std::string>& wanted
     const auto next = std::find_if(line + 1, lines.end(), holds_data);
     for (const char delimiter : {',', ';', '\t', ' '}) {
       if (delimiter == ' ' && line->find_first_of(",;\t") != std::string_view::npos) continue;
+      if (delimiter == ',' && names.empty() && line->find_first_of(";\t") != std::string_view::npos) continue;
       const Record cells = cells_of(line->substr(is_comment(*line) ? 1 : 0), delimiter);
       std::set<std::string> found;
       for (const std::string& cell : cells)
         if (std::string name = folded(cell); names.contains(name)) found.insert(std::move(name));
-      const bool fits = next != lines.end() && cells_of(*next, delimiter).size() == cells.size();
+      const bool fits =
+          next == lines.end() ? names.empty() : cells_of(*next, delimiter).size() == cells.size();
       const std::tuple score{found.size(), fits && cells.size() > 1, !is_comment(*line), fits};
       if (cells.empty() || (!best.names.empty() && score <= best_score)) continue;
       best_score = score;

@@ -270,15 +270,17 @@ void refuse_degenerate_optimum(const Model& model, Objective objective) {
       for (const Parameter& scale : std::span(model.parameters).first(model.shared_slots))
         if (is_scale && std::ranges::binary_search(parts, scale.value) &&
             (prior.arguments[k] == scale.value ||
-             (parameter.spread && scale.lower && scale.lower->known >= 0.0)) &&
+             (parameter.spread && scale.lower && scale.lower->known >= 0.0) ||
+             scale.prior.family->name == "lkj") &&
             !(scale.lower && scale.lower->known > 0) &&
             (objective == Objective::mle ||
              (scale.prior.family->name != "lognormal" && scale.prior.family->name != "inv_gamma")))
           model.source.fail(
               parameter.prior_place,
-              fmt::format("the optimum is degenerate while '{0}', the scale of this prior, is free; use "
-                          "'shoal sample', or fix it with --set {0}=...",
-                          scale.name.text));
+              fmt::format(
+                  "the optimum is degenerate while '{0}', which sets this prior's scale, is free; use "
+                  "'shoal sample', or fix it with --set {0}=...",
+                  scale.name.text));
     }
   }
 }

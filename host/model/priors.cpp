@@ -17,9 +17,24 @@ Law Resolver::lkj(const Symbol& symbol) {
   if (!concentration || concentration->known.value_or(1) <= 0)
     source_.fail(call.place,
                  "lkj takes one positive number; 1 is uniform, and more favours weak correlations");
-  return lkj_conditional(concentration, cell.shape[0], cell.at[0] - 1, cell.at[1] - 1, [&](int i, int j) {
+  Law law = lkj_conditional(concentration, cell.shape[0], cell.at[0] - 1, cell.at[1] - 1, [&](int i, int j) {
     return value_of({subscripted(symbol.stem, {i + 1, j + 1}), symbol.place});
   });
+  const std::string name = subscripted(symbol.stem, cell.at);
+  const std::optional<double> fixed = fixed_value(name);
+  if (!fixed) return law;
+  // The entries before it are drawn without regard to it, which is right only if its range ignores them.
+  const double lowest = law.arguments[0]->known.value_or(NAN);
+  const double highest = law.arguments[1]->known.value_or(NAN);
+  if (law.arguments[1].depends(graph::on_position))
+    source_.fail(call.place, fmt::format("--set cannot fix {} while correlations above it are free; put the "
+                                         "effect whose correlations are fixed first",
+                                         name));
+  if (!(lowest < *fixed && *fixed < highest))
+    source_.fail(call.place,
+                 fmt::format("--set: {} must lie between {:.4g} and {:.4g} for a correlation matrix", name,
+                             lowest, highest));
+  return law;
 }
 
 Law Resolver::multinormal(const Symbol& symbol) {
@@ -50,11 +65,13 @@ Law Resolver::multinormal(const Symbol& symbol) {
     at.back() = cell.first.back() + static_cast<int>(earlier.size());
     earlier.push_back(value_of({subscripted(symbol.stem, at), symbol.place}));
   }
+  const std::vector<Expr> sds =
+      has_covariance ? std::vector(size, graph_.literal(1)) : all_elements(*given["sd"], {size});
   Law law = multinormal_conditional(
-      all_elements(*given["mean"], {size}),
-      has_covariance ? std::vector(size, graph_.literal(1)) : all_elements(*given["sd"], {size}),
+      all_elements(*given["mean"], {size}), sds,
+
       [&](int i, int j) { return matrix[i * size + j]; }, earlier);
-  if (!(law.arguments[1]->known.value_or(1) > 0))
+  if (!(law.arguments[1]->known.value_or(1) > 0) || sds[earlier.size()]->known.value_or(1) <= 0)
     source_.fail(call.place, "the sds must be positive, and the matrix positive definite");
   return law;
 }
@@ -102,6 +119,8 @@ Expr Resolver::parameter(const std::string& name, const Symbol& symbol) {
   if (family == "lkj" && (symbol.cell.first != std::vector{1, 1} ||
                           symbol.cell.shape[0] != symbol.cell.shape[1] || symbol.cell.grouping))
     source_.fail(symbol.place, "lkj is the prior of a whole square matrix, as in Rho[1:2, 1:2] ~ lkj(2)");
+  if (family == "lkj" && at[0] == at[1] && fixed_.contains(name) && fixed_.at(name) != 1)
+    source_.fail(symbol.place, fmt::format("--set: {} is on the diagonal, which is 1", name));
   if (family == "lkj" && at[0] >= at[1])
     return at[0] == at[1] ? graph_.literal(1)
                           : value_of({subscripted(symbol.stem, {at[1], at[0]}), symbol.place});

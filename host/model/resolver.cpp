@@ -284,6 +284,7 @@ Expr Resolver::call(const Expression& call, Scope scope) {
                  fmt::format("'{}' is not a function; is an operator such as * missing?", head.text));
   if (std::ranges::find(distributions(), head.text, &Distribution::name) != distributions().end())
     source_.fail(head.place, fmt::format("{} is a distribution, so it follows ~, not =", head.text));
+  if (head.text == "sum") source_.fail(head.place, "a sum takes a range, as in sum(j in 1:3, w[j])");
   std::vector<std::string> names = builtin_function_names();
   for (const auto& entry : symbols_) names.push_back(entry.second.stem);
   source_.fail(head.place, fmt::format("unknown function '{}'{}", head.text,

@@ -83,6 +83,32 @@ def test_every_correlation_of_an_lkj_matrix_has_its_beta_marginal(shoal, command
         assert shoal.summary()[name]["sd"] == pytest.approx(6**-0.5, rel=4.5 / np.sqrt(2 * 4000))
 
 
+def test_a_fixed_correlation_conditions_the_others_or_is_refused(shoal):
+    files = shoal.write("R[1:3, 1:3] ~ lkj(2)\nobserve y ~ normal(0, 1)", as_csv(y=[0]))
+    summary = shoal.sample(files, "--set=R[2,1]=0.9")["summary"]
+    for name in ("R[1,3]", "R[2,3]"):
+        assert summary[name]["sd"] == pytest.approx(6**-0.5, rel=4.5 / np.sqrt(2 * 4000))
+    for settings, message in (
+        (["R[2,3]=0"], "while correlations above it are free"),
+        (["R[1,2]=1.5"], "between -1 and 1"),
+        (["R=0.9", "R[2,3]=0"], "between 0.62 and 1"),
+        (["R[1,1]=4"], "on the diagonal"),
+    ):
+        assert message in shoal("sample", *files, *(f"--set={s}" for s in settings), status=2).stderr
+
+
+def test_an_observation_past_the_last_element_is_an_error(shoal):
+    files = shoal.write("b[1:3] ~ flat()\nobserve y ~ normal(b[floor(t) + 1], 1)", "time,y\n2,0\n3,0\n")
+    assert "is 4 here" in shoal("check", *files, status=2).stderr
+
+
+@pytest.mark.parametrize("text", ["1.5,2.5\n", "1,5;2,5\n", "1.5\t2.5\r\n"])
+def test_an_array_file_is_read_as_it_was_saved(shoal, text):
+    (shoal.folder / "w.csv").write_text(text)
+    files = shoal.write('w[1:2] = read("w.csv")\na ~ flat()\nobserve y ~ normal(a * w[1], w[2])', "y\n0\n")
+    assert shoal.check(files, a=1)["log_likelihood"] == pytest.approx(stats.norm.logpdf(0, 1.5, 2.5))
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [
@@ -96,6 +122,8 @@ def test_every_correlation_of_an_lkj_matrix_has_its_beta_marginal(shoal, command
         ("p ~ flat()\nC = [[1, 2], [3]]", "expected a list of 2"),
         ('p ~ flat()\nC[1:2, 1:3] = read("data.csv")', "has 2 rows of 2 cells, but the array"),
         ('p ~ flat()\nC[1:2] = read("../data.csv")', "in the model's own folder"),
+        ("w[1:3] ~ normal(0, 1)\na = sum(w)", "a sum takes a range"),
+        ("R[1:2, 1:2] ~ lkj(2)\nx[1:2] ~ multinormal(0, sd = [1, -1], corr = R)", "sds must be positive"),
         ("R[1:2, 1:3] ~ lkj(2)", "a whole square matrix"),
         ("x[1:2] ~ multinormal(0, sd = 1, corr = [[1, 2], [2, 1]])", "positive definite"),
         ("x[1:2] ~ multinormal(0, 1, 1)", "multinormal(mean, sd = ..., corr = ...)"),

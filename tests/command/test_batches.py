@@ -45,6 +45,13 @@ def test_each_group_gets_what_it_would_alone_and_a_bad_one_stops_nothing(shoal, 
         assert float(draws.mean()) == pytest.approx(shoal.summary()["k"]["mean"], abs=0.01)
 
 
+def test_a_column_that_also_picks_parameters_is_one_dimension(shoal):
+    files = shoal.write("b[id] ~ normal(0, 9)\nobserve y ~ normal(b[id], 0.1)", "id,y\nA,1\nB,2\n")
+    shoal("sample", *files, "--by=id", "--seed=1")
+    summary = arviz.summary(arviz.from_netcdf(shoal.folder / "model.run/draws.nc"))
+    assert summary["mean"].to_dict() == pytest.approx({"b[A]": 1, "b[B]": 2}, abs=0.01)
+
+
 def test_a_mistake_that_all_groups_share_is_an_error(shoal):
     files = shoal.write(DECAY, "well,time,z\n" + ROWS)
     assert "no column 'y'" in shoal("sample", *files, "--by=well", status=2).stderr

@@ -89,6 +89,20 @@ def test_known_and_new_groups_are_predicted(shoal):
     assert shoal.band("obs.y", "model.predict.run")["mean"] == pytest.approx([7, 5], abs=0.02)
 
 
+def test_the_people_of_a_new_site_are_new_too(shoal):
+    model = "s[site] ~ normal(0, 4)\np[id] ~ normal(s[site], 3)\nobserve y ~ normal(p[id], 0.1)"
+    person = np.arange(120) // 20
+    y = 2.0 * person + np.random.default_rng(1).normal(0, 0.1, 120)
+    shoal.sample(shoal.write(model, as_csv(site=person // 3, id=person, y=y)))
+    assert "misspecified" not in shoal("predict", "model.run", "--new=site", "--seed=1").stdout
+    assert shoal.band("obs.y", "model.predict.run")["sd"] == pytest.approx([5] * 120, rel=0.05)
+
+
+def test_labels_that_run_together_are_refused(shoal):
+    files = shoal.write("e[a, b] ~ flat()\nobserve y ~ normal(e[a, b], 1)", 'a,b,y\n"p,q",r,1\np,"q,r",2\n')
+    assert "both be named" in shoal("check", *files, status=2).stderr
+
+
 def test_effects_are_optimised_only_when_their_scale_is_fixed(shoal):
     files = shoal.write(
         "s ~ normal(0, 1) in (0, inf)\ne[id] ~ normal(0, s)\nobserve y ~ normal(e[id], 1)", "id,y\n1,4\n"
@@ -96,6 +110,7 @@ def test_effects_are_optimised_only_when_their_scale_is_fixed(shoal):
     assert "degenerate" in shoal("optimize", *files, status=2).stderr
     shoal("optimize", *files, "--set=s=1")
     assert shoal.summary()["e[1]"] == pytest.approx({"estimate": 2, "std_error": 0.5**0.5})
+    assert "'Rho[1,2]'" in shoal("optimize", *shoal.example("population"), status=2).stderr
 
 
 def test_effects_in_equations_need_a_series_and_priors_a_steady_column(shoal):
