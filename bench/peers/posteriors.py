@@ -25,8 +25,9 @@ EFFORTS = {
     "sir": "num_samples=4000 adapt delta=0.9",
     "soil_incubation": "num_samples=10000 adapt delta=0.999 algorithm=hmc engine=nuts max_depth=12",
 }
-# Where CmdStan finds no start of its own.
+# Where CmdStan finds no start of its own, or a chain of its stays in a mode of no weight.
 STARTS = {
+    "soil_incubation": {"k1": 0.2, "k2": 0.5, "alpha21": 1, "alpha12": 0.5, "gamma": 0.9, "sigma": 0.4},
     "sir": {"beta": 1, "gamma": 0.3, "xi": 10, "delta": 0.3},
     "influenza": {"I0": 1, "beta": 1, "gamma": 1},
 }
