@@ -111,7 +111,7 @@ Run fit_groups(Command command, const Input& model, const Input& data, const std
   const Grouping grouping = groups_of(table, options.by);
   std::vector<std::vector<std::size_t>> rows(grouping.labels.values.size());
   for (std::size_t row = 0; row < table.rows(); ++row) rows[grouping.of_row[row]].push_back(row);
-  const auto variables = static_cast<Index>(whole.model.slots.size() * rows.size() + 1);
+  const Index variables = std::ssize(whole.model.slots) * std::ssize(rows) + 1;
   const Index saved_draws = std::clamp<Index>(most_saved_group_values / variables, 400, 4000) / 8 * 8;
 
   std::vector<FitRecord> records = fit_each(whole, rows.size(), [&](Work& part, FitRecord& record) {

@@ -71,7 +71,7 @@ class Approach {
         tuning_.leapfrogs = std::clamp(1.5 / tuning_.step_size, 2.0, 16.0);
         iterate_and_adapt(chains_, tuning_);
       }
-      const Vector now = drop_stragglers();
+      const Vector now = drop_stragglers(recent);
       const double noise = std::sqrt(2 * variance(now) / static_cast<double>(now.size()));
       const bool is_level = heights.size() >= 3 && std::abs(now.mean() - heights.end()[-3]) <
                                                        std::max(3 * noise, 0.25 * std::sqrt(variance(now)));
@@ -121,9 +121,9 @@ class Approach {
     return change;
   }
 
-  /// A chain that lags far below the others, or is caught where the ground is far steeper, is given a copy of
-  /// one of them.
-  Vector drop_stragglers() {
+  /// A chain is given a copy of another if it lags far below them, is caught where the ground is far steeper,
+  /// or lies far out and has not moved since `before`, as in the neck where a correlation nears 1.
+  Vector drop_stragglers(const Points& before) {
     Points points = chains_.points();
     const Vector heights = log_densities(points);
     const double least = quantile(heights, 0.5) - 10 - 5 * (quantile(heights, 0.84) - quantile(heights, 0.5));
@@ -131,7 +131,15 @@ class Approach {
     for (auto column : slopes.colwise()) column /= quantile(column, 0.8) + 1e-300;
     const Vector steepness = slopes.rowwise().mean();
     const double steepest = chains_.uses_gradient() ? 20 * std::max(1.0, quantile(steepness, 0.5)) : HUGE_VAL;
-    replace(points, [&](Index k) { return heights[k] < least || steepness[k] > steepest; });
+    Matrix scores = points.positions().leftCols(static_cast<Index>(model_.shared_slots));
+    for (auto column : scores.colwise())
+      column =
+          (column.array() - quantile(column, 0.5)) * 2 / (quantile(column, 0.84) - quantile(column, 0.16));
+    replace(points, [&](Index k) {
+      const bool is_wedged =
+          (scores.row(k).array().abs() > 4).any() && points.positions().row(k) == before.positions().row(k);
+      return heights[k] < least || steepness[k] > steepest || is_wedged;
+    });
     return log_densities(points);
   }
 

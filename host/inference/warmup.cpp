@@ -26,9 +26,11 @@ bool has_drifted(const Matrix& before, const Matrix& after) {
   const Eigen::RowVectorXd centre = 0.5 * (before + after).colwise().mean();
   Matrix change(before.rows(), 2 * before.cols());
   change << after - before, (after.rowwise() - centre).cwiseAbs() - (before.rowwise() - centre).cwiseAbs();
+  // The largest of n normal scores is near the root of 2 log n.
+  const double limit = std::max(3.5, 0.45 + std::sqrt(2 * std::log(change.cols())));
   for (Index i = 0; i < change.cols(); ++i) {
     const double noise = std::sqrt(variance(change.col(i)) / static_cast<double>(change.rows()));
-    if (std::abs(change.col(i).mean()) > 3.5 * noise) return true;
+    if (std::abs(change.col(i).mean()) > limit * noise) return true;
   }
   return false;
 }

@@ -16,6 +16,7 @@ Expr less_products(Expr start, const std::vector<Expr>& a, const std::vector<Exp
 /// The entries of a row of the Cholesky factor that lie under the finished rows.
 std::vector<Expr> row_under(const CholeskyRows& rows, const Entry& matrix, int row) {
   std::vector<Expr> entries;
+  entries.reserve(rows.size() + 1);
   for (int k = 0; k < std::ssize(rows); ++k)
     entries.push_back(less_products(matrix(k, row), entries, rows[k]) / rows[k].back());
   return entries;

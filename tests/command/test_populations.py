@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from conftest import as_csv, needs_reference
 
+from bench import scaling
 from bench.hard import suite
 from bench.hard.targets import Target
 from bench.populations import MODELS
@@ -66,6 +67,14 @@ observe y ~ normal(p[person] + b[batch], 1)"""
         row = run["summary"][name]
         assert row["mean"] == pytest.approx(scale * mean[k], abs=4.5 * row["mcse_mean"])
         assert row["sd"] == pytest.approx(scale * np.sqrt(covariance[k, k]), rel=0.05)
+
+
+def test_no_chain_stays_where_a_correlation_nears_one(shoal):
+    files = shoal.write((scaling.EXAMPLES / "population.shoal").read_text(), scaling.trial(100))
+    summary = shoal.sample(files, "--draws=24")["summary"]
+    for name, truth in (("sigma", 0.1), ("Rho[1,2]", 0.6), ("tv_V", 40)):
+        assert summary[name]["mean"] == pytest.approx(truth, abs=4 * summary[name]["sd"])
+    assert summary["sigma"]["sd"] == pytest.approx(0.1 / np.sqrt(2 * 300), rel=0.15)
 
 
 def test_two_population_modes_are_flagged(shoal):
