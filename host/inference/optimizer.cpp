@@ -52,6 +52,11 @@ class Optimizer {
     } while (options_.starts
                  ? launched < *options_.starts
                  : launched < most_default_starts && optima_.front().starts < enough_starts_at_best);
+    // Where optima tie, one search from the user's start may have slid into another labelling.
+    if (!options_.init.empty() && !options_.starts && has_tie()) {
+      search((0.1 * prior).rowwise() + 0.9 * prior.row(0), false);
+      launched += prior.rows();
+    }
     if (!options_.init.empty()) prefer_nearest(prior.row(0));
     run.starts = launched;
     return report(run);
@@ -64,6 +69,10 @@ class Optimizer {
     return starts;
   }
 
+  bool has_tie() const {
+    return optima_.size() > 1 && optima_[1].value > optima_[0].value - 1e-6 - 2 * optima_[0].noise;
+  }
+
   /// The user's start breaks a tie, since it says which of several equivalent labellings is meant.
   void prefer_nearest(const Vector& init) {
     const Optimum& best = optima_.front();
@@ -71,9 +80,8 @@ class Optimizer {
       return other.standings.empty() ||
              other.value < best.value - 1e-12 - 2 * std::max(best.noise, other.noise);
     });
-    const auto nearest = std::ranges::min_element(optima_.begin(), ties_end, {}, [&](const Optimum& optimum) {
-      return (optimum.place - init).cwiseQuotient(scales_).norm();
-    });
+    const auto nearest = std::ranges::min_element(
+        optima_.begin(), ties_end, {}, [&](const Optimum& optimum) { return (optimum.place - init).norm(); });
     if (nearest != ties_end) std::rotate(optima_.begin(), nearest, nearest + 1);
   }
 
@@ -216,7 +224,7 @@ class Optimizer {
           fmt::format("Poorly determined, with a standard error that reaches past a bound: {}. 'shoal "
                       "sample' gives honest intervals.",
                       vague));
-    if (optima_.size() > 1 && optima_[1].value > best.value - 1e-6)
+    if (has_tie())
       run.notes.emplace_back("Another optimum is as high as the best, so the estimates are not unique.");
     if (best.starts == 1 && run.starts > 1)
       (best.holds_init ? run.notes : run.problems)
