@@ -48,9 +48,7 @@ class Controller {
       const Real per_scale = select(scale_[i] > 0.0, 1.0 / scale_[i], splat(0));
       rate = larger(abs(slope[i]) * per_scale, rate);
       if constexpr (is_mixed)
-        mix_size =
-            larger((larger(abs(y[states + i]), mix_peak_[i]) + span_ * abs(slope[states + i])) * per_scale,
-                   mix_size);
+        mix_size = larger((abs(y[states + i]) + span_ * abs(slope[states + i])) * per_scale, mix_size);
     }
     h = select(mask, smaller(h, larger(share / rate, span_ * 1e-9)), h);
     // Where the parameters hardly move the states, the tangent is held to its own small size.
@@ -135,8 +133,9 @@ class Controller {
     SHOAL_UNROLL_STATES
     for (int i = 0; i < states; ++i) {
       scale_[i] = larger(abs(step.y[i]), scale_[i]);
+      // Or a restart after a washout would take the tangent for a small one.
       if constexpr (is_mixed && Model::has_events)
-        mix_peak_[i] = larger(abs(step.y[states + i]), mix_peak_[i]);
+        mix_seen_ = larger(abs(step.y[states + i]) * rough_reciprocal(scale_[i] + 1e-290), mix_seen_);
     }
     if (const Mask revises = accepted & (guesses_left_ > 0.0); Model::starts_empty && any(revises))
       guess_scales(model, step, revises);
@@ -182,8 +181,7 @@ class Controller {
   Real longest_;
   Real wanted_;  ///< The step, before a stop cut it short.
   Mask closes_;
-  Reals<states>
-      mix_peak_{};  ///< So that a restart after a washout does not take the tangent for a small one.
+
   Real mix_seen_{};
   Real mix_size_;
   Real previous_log_error_{};
