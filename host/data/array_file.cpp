@@ -17,7 +17,10 @@ std::vector<double> read_array(Model& model, const syntax::Name& file, const std
     model.source.fail(file.place, fmt::format("there is no file '{}' in the model's own folder", file.text));
   const Table table = Table::without_header(path.string(), model.files[file.text] = read_file(path));
   const auto rows = static_cast<int>(table.rows());
-  const auto columns = static_cast<int>(table.header().size());
+  auto columns = static_cast<int>(table.header().size());
+  const auto is_missing = [](double cell) { return std::isnan(cell); };
+  if (columns > 1 && std::ranges::all_of(table.numbers(columns - 1), is_missing))
+    --columns;  // Lines end in a separator.
   if (shape.size() == 2 ? shape != std::vector{rows, columns}
                         : rows * columns != shape[0] || std::min(rows, columns) != 1)
     throw InputError(fmt::format(

@@ -102,7 +102,7 @@ def test_an_observation_past_the_last_element_is_an_error(shoal):
     assert "is 4 here" in shoal("check", *files, status=2).stderr
 
 
-@pytest.mark.parametrize("text", ["1.5,2.5\n", "1,5;2,5\n", "1.5\t2.5\r\n"])
+@pytest.mark.parametrize("text", ["1.5,2.5\n", "1,5;2,5\n", "1.5,2.5,\n", "1.5\t2.5\r\n"])
 def test_an_array_file_is_read_as_it_was_saved(shoal, text):
     (shoal.folder / "w.csv").write_text(text)
     files = shoal.write('w[1:2] = read("w.csv")\na ~ flat()\nobserve y ~ normal(a * w[1], w[2])', "y\n0\n")
