@@ -84,6 +84,9 @@ std::vector<FitRecord> fit_each(Work& whole, std::size_t count,
   for (std::future<void>& other : others) other.get();
 
   records = gathered(std::move(records));
+  // A mistake that every fit shares is the whole run's.
+  if (!records.empty() && std::ranges::all_of(records, &FitRecord::is_refused))
+    throw InputError(records.front().problems.front());
   for (const FitRecord& record : records) {
     whole.details.warmup += record.warmup;
     whole.details.sampling += record.sampling;

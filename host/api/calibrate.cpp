@@ -63,8 +63,6 @@ Run calibrate(const Input& model, const Input& data, const std::filesystem::path
                [&](Work& part, FitRecord& record) { replicate(part, design, options, record); });
   Run& run = whole.run;
   if (records.empty()) return run;
-  if (std::ranges::all_of(records, &FitRecord::is_refused))
-    throw InputError(records.front().problems.front());
 
   std::vector<std::string> names;
   for (const Report& variable : whole.model.variables()) names.push_back(variable.name);

@@ -121,8 +121,6 @@ Run fit_groups(Command command, const Input& model, const Input& data, const std
   });
   Run& run = whole.run;
   if (records.empty()) return run;
-  if (std::ranges::all_of(records, &FitRecord::is_refused))
-    throw InputError(records.front().problems.front());
   run.groups = grouping.labels;
   whole.details.by = options.by;
   for (const FitRecord& record : records)

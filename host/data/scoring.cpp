@@ -170,8 +170,13 @@ void check_rows(const Model& model, const Observation& observation, const Schedu
 }
 
 void check_subscripts(const Model& model, const Schedule& schedule) {
+  if (model.subscripts.empty()) return;
   std::vector<Expr> roots = model.row_expressions();
   std::ranges::copy(model.equation_expressions(), std::back_inserter(roots));
+  Expr uses = model.graph->literal(0);
+  for (const Expr root : roots) uses = uses + root;
+  Expr scores = model.graph->literal(0);
+  for (const Observation& observation : model.observations) scores = scores + observation.log_likelihood();
   std::set<std::pair<Expr, int>> seen;
   for (const Subscript& subscript : model.subscripts) {
     if (!seen.emplace(subscript.used, subscript.extent).second) continue;
@@ -181,12 +186,8 @@ void check_subscripts(const Model& model, const Schedule& schedule) {
           x->op == graph::Op::column && model.columns[x->number].interpolation == syntax::Interpolation::none;
       return is_fixed ? model.graph->leaf(graph::Op::setting, first_column_setting + x->number) : Expr{};
     });
-    Expr uses = model.graph->literal(0);
-    for (const Expr root : roots) uses = uses + root;
     const std::vector<double> needed = schedule.needs(uses, subscript.used);
     const std::vector<double> needed_fixed = fixed == subscript.used ? needed : schedule.needs(uses, fixed);
-    Expr scores = model.graph->literal(0);
-    for (const Observation& observation : model.observations) scores = scores + observation.log_likelihood();
     const std::vector<double> scored = schedule.needs(scores, subscript.used);
     // A step that ends just at a row has not yet begun the next element, but an observation there has.
     const Expr time = model.graph->leaf(graph::Op::time);

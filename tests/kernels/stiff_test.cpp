@@ -1,23 +1,16 @@
 // Rodas5P's order and pivots, and the passing of stiff solves to it.
 #include "kernels/ode/rodas5p.hpp"
+#include "tests/support/known_equation.hpp"
 #include "tests/support/solution.hpp"
 
 namespace shoal::kernel {
 namespace {
 
-/// y' = -p t y^2 with y(0) = 1 and p = 2, so y = 1 / (1 + t^2) and dy/dp = -t^2 y^2 / 2.
-struct Rational {
-  static constexpr int states = 1, controlled = 1, directions = 1, partials = 2, curvatures = 2;
+/// `Known`, with what an implicit step also needs.
+struct Rational : Known {
+  static constexpr int directions = 1, curvatures = 2;
   static constexpr int jacobian_entries = 1, factor_entries = 1, uses_time = 1, is_singular = 0;
 
-  static void slope(Real t, const Real* y, Real* f, Real* p) {
-    f[0] = -2 * t * y[0] * y[0];
-    p[0] = -4 * t * y[0];
-    p[1] = -t * y[0] * y[0];
-  }
-  static void tangent_slope(int /*direction*/, const Real* p, const Real* s, Real* ds) {
-    ds[0] = p[0] * s[0] + p[1];
-  }
   static void linearize(Real t, const Real* y, Real* linear, Real* p) {
     linear[0] = -2 * y[0] * y[0];
     linear[1] = -4 * t * y[0];
