@@ -50,6 +50,7 @@ inline void add_flags(CLI::App& command, RunOptions& options) {
   command.add_option("--seed", options.seed, "The seed (default: random, and recorded)")
       ->check(CLI::NonNegativeNumber.description(""));
   add_choice(command, "--solver", options.solver, "The method that solves the equations");
+  add_choice(command, "--gradient", options.gradient, "The mode of automatic differentiation");
   command.add_option("--rtol", options.rtol, "The solver's relative tolerance (default 1e-6)");
   command.add_option("--atol", options.atol,
                      "Its absolute tolerance, as a fraction of each state's scale (default rtol/1000)");
@@ -89,6 +90,8 @@ inline void add_flags(CLI::App& command, OptimizeOptions& options) {
 }
 
 inline void add_flags(CLI::App& command, VariationalOptions& options) {
+  command.add_option("--batch", options.batch,
+                     "Rows, or series, in each step (default: all, but for a network on large data)");
   add_choice(command, "--family", options.family, "With or without correlations");
   add_flags(command, static_cast<FitOptions&>(options));
 }

@@ -59,10 +59,20 @@ int digits_for(double value, double spread, double least = 4) {
   return static_cast<int>(std::isfinite(extra) ? std::clamp(extra + 2, least, 15.0) : least);
 }
 
-void print_summary(const Run& run) {
+/// A weight means nothing by itself.
+template <class Result>
+std::vector<Result> without_weights(std::vector<Result> results, const Run& run) {
+  for (const std::string& network : run.networks)
+    std::erase_if(results, [&](const Result& result) {
+      return result.variable.starts_with(network + ".W") || result.variable.starts_with(network + ".b");
+    });
+  return results;
+}
+
+void print_summary(const Run& run, const std::vector<VariableSummary>& summary) {
   std::vector<Row> rows{
       {"variable", "mean", "sd", "mcse", "q5", "q50", "q95", "ess_bulk", "ess_tail", "rhat"}};
-  for (const VariableSummary& s : run.summary) {
+  for (const VariableSummary& s : summary) {
     const int digits = digits_for(s.q50, s.sd);
     rows.push_back({s.variable, figure(s.mean, digits), figure(s.sd, 3), figure(s.mcse_mean, 2),
                     figure(s.q5, digits), figure(s.q50, digits), figure(s.q95, digits), fixed(s.ess_bulk, 0),
@@ -74,7 +84,7 @@ void print_summary(const Run& run) {
     row.resize(7);
     row.erase(row.begin() + 3);
   }
-  print_results(rows, run.summary, run.groups);
+  print_results(rows, summary, run.groups);
 }
 
 void print_estimates(const std::vector<PointEstimate>& estimates, const SeriesLabels& groups) {
@@ -211,9 +221,13 @@ void print(const Run& run) {
     fmt::print("\n");
   };
   const bool is_ensemble = run.trajectories > 0;
-  section(!run.summary.empty(), [&] { print_summary(run); });
-  section(!run.estimates.empty(), [&] { print_estimates(run.estimates, run.groups); });
-  section(!run.rank_tests.empty(), [&] { print_tests(run.rank_tests); });
+  const auto summary = without_weights(run.summary, run);
+  const auto estimates = without_weights(run.estimates, run);
+  section(!summary.empty(), [&] { print_summary(run, summary); });
+  section(!estimates.empty(), [&] { print_estimates(estimates, run.groups); });
+  section(!run.rank_tests.empty(), [&] { print_tests(without_weights(run.rank_tests, run)); });
+  section(!run.networks.empty(),
+          [&] { fmt::print("The weights of {} are in summary.csv.\n", fmt::join(run.networks, " and ")); });
   section(run.modes.size() > 1, [&] { print_modes(run); });
   section(is_ensemble && !run.bands.empty(), [&] { print_bands(run.bands, run.series); });
   section(!run.predictions.empty(), [&] { print_predictions(run.predictions); });

@@ -3,6 +3,9 @@ find_package(benchmark REQUIRED)
 add_executable(shoal_throughput throughput.cpp)
 target_link_libraries(shoal_throughput PRIVATE shoal_test_support benchmark::benchmark)
 
+add_executable(shoal_gradients gradients.cpp)
+target_link_libraries(shoal_gradients PRIVATE shoal_inference)
+
 set(SHOAL_YARDSTICK "" CACHE FILEPATH "The source of the hand-specialised lynx-hare kernel")
 if(SHOAL_YARDSTICK)
   add_executable(shoal_against_yardstick against_yardstick.cpp yardstick.cpp)

@@ -32,24 +32,31 @@ class Span {
   Index size_ = 0;
 };
 
-/// Rows of numbers with a column for each chain of each problem, so neighbouring lanes read neighbouring
+/// Rows of numbers with a column for each chain, so neighbouring lanes read neighbouring
 /// addresses.
 struct Rows {
   Span<Scalar> values;
   Index stride = 0;
 };
 
-/// The work items of a launch. A problem is one data set; a segment is one series or a tile of rows.
+/// The work items of a launch. A segment is one series or a tile of rows.
 /// `chains` is a multiple of the lane width.
 struct Grid {
   Index chains = 0;
   Index segments = 1;
-  Index problems = 1;
+
   Index rank = 0;  ///< Of this process, among those that share the chains.
   Index ranks = 1;
 
   /// Chains are dealt out a warp at a time.
   SHOAL_INLINE bool is_own(Index chain) const { return ranks == 1 || chain / 32 % ranks == rank; }
+};
+
+/// One launch on behalf of many fits. Each has `segments` of the grid's, and its own struct in `list`.
+struct SharedArguments {
+  Grid grid;
+  Index segments = 1;
+  Span<Word> list;
 };
 
 /// Why a density has no value. `stiff` only passes a solve from one method to another.
@@ -123,6 +130,12 @@ SHOAL_INLINE constexpr Index partial_rows(Index shared_slots, Index slots) {
   return partial_gradient + slots + (slots > shared_slots ? 1 + slots : 0);
 }
 
+/// The part of the data to score: one in `every` of a regression's rows, or of the solves, from `first` on.
+struct Minibatch {
+  Index every = 1;
+  Index first = 0;
+};
+
 /// The model's kernels fill in every point whose status is `ok`, and leave the others as they are.
 struct EvaluateArguments {
   Grid grid;
@@ -133,6 +146,7 @@ struct EvaluateArguments {
   SegmentData data;
   SolverSettings solver;
   Share share = all_solves;
+  Minibatch minibatch;
 };
 
 /// How many more values a simulated row gives for each observation: its log density, and then its mean and

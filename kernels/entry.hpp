@@ -7,9 +7,8 @@ namespace shoal::kernel {
 
 /// One thread's work on the GPU; `width` neighbouring chains on the CPU.
 struct Item {
-  Index problem;
   Index segment;
-  Index column;  ///< Of the first lane, counting the chains of earlier problems.
+  Index column;  ///< Of the first lane.
 };
 
 /// An item's own columns of some Rows.
@@ -47,23 +46,20 @@ class Cells {
 
 }  // namespace shoal::kernel
 
+#define SHOAL_ENTRY SHOAL_DEVICE_ENTRY
 #ifdef SHOAL_GPU
-#define SHOAL_ENTRY SHOAL_GPU_ENTRY
+#define SHOAL_DEVICE_ENTRY SHOAL_GPU_ENTRY
 #define SHOAL_GPU_ENTRY(name, Arguments, function)                                                \
   extern "C" __global__ void name(const Arguments arguments) {                                    \
     const shoal::kernel::Grid grid = arguments.grid;                                              \
     const auto thread = static_cast<shoal::kernel::Index>(blockIdx.x) * blockDim.x + threadIdx.x; \
-    const auto problem = thread / grid.chains / grid.segments;                                    \
-    if (problem < grid.problems && grid.is_own(thread % grid.chains))                             \
-      function(arguments, {problem, thread / grid.chains % grid.segments,                         \
-                           problem * grid.chains + thread % grid.chains});                        \
+    if (thread / grid.chains < grid.segments && grid.is_own(thread % grid.chains))                \
+      function(arguments, {thread / grid.chains, thread % grid.chains});                          \
   }
 #else
-#define SHOAL_ENTRY(name, Arguments, function)                                                \
+#define SHOAL_DEVICE_ENTRY(name, Arguments, function)                                         \
   extern "C" __attribute__((visibility("default"))) void name(                                \
-      const Arguments* arguments, shoal::kernel::Index problem, shoal::kernel::Index segment, \
-      shoal::kernel::Index chain) {                                                           \
-    if (arguments->grid.is_own(chain))                                                        \
-      function(*arguments, {problem, segment, problem * arguments->grid.chains + chain});     \
+      const Arguments* arguments, shoal::kernel::Index segment, shoal::kernel::Index chain) { \
+    if (arguments->grid.is_own(chain)) function(*arguments, {segment, chain});                \
   }
 #endif

@@ -17,13 +17,13 @@ SHOAL_INLINE void evaluate_segment(const EvaluateArguments& arguments, const Ite
   if (arguments.share == only_stiff) wanted = wanted & (partial[partial_status] == code(stiff));
   if (!any(wanted)) return;
 
-  const Index segment = item.problem * arguments.grid.segments + item.segment;
+  const Index segment = item.segment;
   const Index* places = arguments.data.places.data() + segment * (Model::slots - Model::parameters);
   const Scalar* constants = arguments.data.constants.data() + segment * Model::constants;
   Model model;
   model.prepare(point, places, constants);
   Likelihood<Model, WithGradient> likelihood(model);
-  const Outcome outcome = likelihood.sum(arguments, item, segment, wanted);
+  const Outcome outcome = likelihood.sum(arguments, item, wanted);
 
   partial.set(partial_likelihood, wanted,
               select(outcome.status == code(ok), likelihood.value, not_a_number()));
@@ -47,15 +47,13 @@ SHOAL_INLINE void evaluate_total(const EvaluateArguments& arguments, const Item&
   if (!any(wanted)) return;
 
   // This kernel has one item a chain, so the number of segments is read off the table of their rows.
-  const Index segments = (arguments.data.rows.ranges.size() - 1) / arguments.grid.problems;
+  const Index segments = arguments.data.rows.ranges.size() - 1;
   Real log_likelihood{};
   Real status{};
   Real steps{};
   Reals<Model::parameters> gradient{};
   Reals<Model::parameters> prior_gradient;
-  Real log_prior = Model::log_prior(
-      point, nullptr, arguments.data.constants.data() + item.problem * segments * Model::constants,
-      prior_gradient);
+  Real log_prior = Model::log_prior(point, nullptr, arguments.data.constants.data(), prior_gradient);
   constexpr int own = Model::slots - Model::parameters;
   Real own_slopes{};
   for (Index i = Model::parameters; own > 0 && i < layout.dimension; ++i) {
@@ -74,8 +72,7 @@ SHOAL_INLINE void evaluate_total(const EvaluateArguments& arguments, const Item&
       log_prior += prior[0];
       for (int i = 0; i < Model::parameters; ++i) prior_gradient[i] += prior[1 + i];
       for (int i = Model::parameters; i < Model::slots; ++i) {
-        const Index place =
-            arguments.data.places[(item.problem * segments + segment) * own + i - Model::parameters];
+        const Index place = arguments.data.places[segment * own + i - Model::parameters];
         point.add(layout.likelihood_gradient(place), select(wanted, partial[partial_gradient + i], splat(0)));
         point.add(layout.prior_gradient(place), select(wanted, prior[1 + i], splat(0)));
         own_slopes += partial[partial_gradient + i] + prior[1 + i];

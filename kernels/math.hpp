@@ -43,7 +43,8 @@ SHOAL_MATH(sin, u35)
 SHOAL_MATH(cos, u35)
 SHOAL_MATH(tan, u35)
 SHOAL_MATH(atan, u35)
-SHOAL_MATH(tanh, u35)
+
+SHOAL_MATH(erf, u10)
 
 SHOAL_INLINE Real sqrt(Real x) {
   return each_lane([](Scalar lane) { return SHOAL_SCALAR(sqrt)(lane); }, x);
@@ -53,11 +54,47 @@ SHOAL_INLINE Real floor(Real x) {
   return each_lane([](Scalar lane) { return SHOAL_SCALAR(floor)(lane); }, x);
 }
 
+/// The polynomial with these coefficients, the constant first.
+template <class... Higher>
+SHOAL_INLINE Real polynomial(Real x, Scalar constant, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return splat(constant);
+  } else {
+    return constant + x * polynomial(x, higher...);
+  }
+}
+
+#if SHOAL_WIDTH == 1
+SHOAL_MATH(tanh, u35)
+#else
+/// A network spends most of its time here, and a call to SLEEF would keep its units from overlapping. With
+/// -2|x| = k log 2 + r, this is -m / (2 + m) for m = 2^k expm1(r) + 2^k - 1. It is good to 4 ulp.
+SHOAL_INLINE Real tanh(Real x) {
+  constexpr Scalar rounder = 0x1.8p52 + 1023;  // Leaves k, with an exponent's bias, in the low bits of a sum.
+  const Real z = larger(splat(-80), -2.0 * abs(x));
+  const Real rounded = z * 1.4426950408889634 + rounder;
+  const Real k = rounded - rounder;
+  const Real r = z - k * 0x1.62e42fefp-1 - k * 0x1.473de6af278edp-34;
+  const Real square = r * r;
+  const Real even =
+      polynomial(square, 1.0 / 2, 1.0 / 24, 1.0 / 720, 1.0 / 40320, 1.0 / 3628800, 1.0 / 479001600);
+  const Real odd =
+      polynomial(square, 1.0 / 6, 1.0 / 120, 1.0 / 5040, 1.0 / 362880, 1.0 / 39916800, 1.0 / 6227020800);
+  const Real power = reinterpret<Real>(reinterpret<Bits>(rounded) << 52);
+  const Real m = power * (r + square * (even + r * odd)) + (power - 1.0);
+  return reinterpret<Real>(reinterpret<Bits>(abs(m) / (2.0 + m)) |
+                           (reinterpret<Bits>(x) & 0x8000000000000000ULL));
+}
+#endif
+
 /// tangent * slope, but 0 where the tangent is 0: what does not move has no effect, even through an
 /// infinite slope such as that of sqrt at 0.
 SHOAL_INLINE Real scale(Real tangent, Real slope) {
   return select(tangent == 0.0, splat(0), tangent * slope);
 }
+
+/// a * b, but 0 where either is 0.
+SHOAL_INLINE Real product(Real a, Real b) { return select((a != 0.0) & (b != 0.0), a * b, splat(0)); }
 
 /// The language's min and max, which pass on a NaN in either argument.
 SHOAL_INLINE Real min(Real a, Real b) { return select(a != a, a, smaller(a, b)); }
@@ -76,6 +113,8 @@ SHOAL_INLINE Real log_sum_exp(Real a, Real b) {
   const Real top = larger(a, b);
   return select(top == -infinity(), top, top + log1p(exp(-abs(a - b))));
 }
+
+SHOAL_INLINE Real softplus(Real x) { return log_sum_exp(splat(0), x); }
 
 /// log2 of a positive number to within 0.09, and its inverse, read off the exponent bits.
 SHOAL_INLINE Real rough_log2(Real x) { return to_real(reinterpret<Int>(x)) * 0x1p-52 - 1023.0; }

@@ -6,10 +6,13 @@
 #define SHOAL_INLINE __device__ __forceinline__
 #define SHOAL_FUNCTION __device__ inline
 #define SHOAL_OUTLINE __device__ __noinline__
+#define SHOAL_LARGE
 #else
 #define SHOAL_INLINE inline __attribute__((always_inline))
 #define SHOAL_FUNCTION inline
 #define SHOAL_OUTLINE inline __attribute__((noinline))
+/// For a local array that could overflow a CPU thread's stack.
+#define SHOAL_LARGE static thread_local
 #endif
 
 #if defined(__CUDACC_RTC__) || defined(__clang__)

@@ -5,16 +5,6 @@
 
 namespace shoal::kernel {
 
-/// The polynomial with these coefficients, the constant first.
-template <class... Higher>
-SHOAL_INLINE Real polynomial(Real x, Scalar constant, Higher... higher) {
-  if constexpr (sizeof...(higher) == 0) {
-    return splat(constant);
-  } else {
-    return constant + x * polynomial(x, higher...);
-  }
-}
-
 /// Wichura's rational approximations (Applied Statistics 37, 1988), good to 16 digits.
 SHOAL_FUNCTION Real normal_quantile(Real p) {
   const Real q = p - 0.5;

@@ -30,6 +30,7 @@ template <class Model>
 class Trace {
  public:
   static constexpr int directions = 0;
+  static constexpr bool records = false;
   Reals<0> adjoints;
 
   SHOAL_INLINE Trace(const SimulateArguments& arguments, const Item& item, Index segment)

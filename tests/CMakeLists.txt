@@ -16,7 +16,7 @@ endfunction()
 
 file(GLOB unit_tests CONFIGURE_DEPENDS data/*.cpp diagnostics/*.cpp graph/*.cpp inference/*.cpp kernels/*.cpp
      language/*.cpp model/*.cpp)
-shoal_test_program(shoal_tests ${unit_tests} backend/devices_test.cpp)
+shoal_test_program(shoal_tests ${unit_tests} backend/devices_test.cpp backend/shared_device_test.cpp)
 shoal_test_program(shoal_contract_tests backend/contract_test.cpp)
 
 if(SHOAL_HAS_CUDA)

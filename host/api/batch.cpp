@@ -6,6 +6,7 @@
 #include <future>
 
 #include "host/backend/cpu/cpu_backend.hpp"
+#include "host/backend/shared_device.hpp"
 #include "shoal/error.hpp"
 
 namespace shoal {
@@ -23,6 +24,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FitRecord, number, summary, estimates, bands,
                                    log_evidence, warmup, sampling, elements, values)
 
 namespace {
+
+constexpr int fits_on_a_gpu = 128;
 
 void fit_one(const Work& whole, Backend& backend, const std::function<void(Work&, FitRecord&)>& fit,
              FitRecord& record) {
@@ -52,7 +55,8 @@ std::vector<FitRecord> gathered(std::vector<FitRecord> own) {
 
 }  // namespace
 
-/// A fit is too small to gain much from several threads, so on a CPU each thread takes whole fits.
+/// A fit is too small to gain much from several threads, so on a CPU each thread takes whole fits. On a
+/// GPU, many threads that mostly wait do, and share their launches.
 std::vector<FitRecord> fit_each(Work& whole, std::size_t count,
                                 const std::function<void(Work&, FitRecord&)>& fit) {
   Backend& device = whole.open_device(1, 0, 0);
@@ -61,16 +65,16 @@ std::vector<FitRecord> fit_each(Work& whole, std::size_t count,
   for (std::size_t number = team().rank; number < count; number += team().size) records.push_back({number});
   const bool is_cpu = device.name() == "cpu";
   const int threads = whole.options.threads > 0 ? whole.options.threads : cpu_cores();
-  const int workers = is_cpu ? std::clamp(static_cast<int>(records.size()), 1, threads) : 1;
-
+  const int workers = std::clamp(static_cast<int>(records.size()), 1, is_cpu ? threads : fits_on_a_gpu);
+  SharedDevice shared(device);
   std::atomic<std::size_t> next = 0;
   const auto work = [&](bool reports) {
-    const std::unique_ptr<Backend> own = is_cpu ? make_cpu_backend({threads / workers}) : nullptr;
+    const std::unique_ptr<Backend> own = is_cpu ? make_cpu_backend({threads / workers}) : shared.join();
     try {
       for (std::size_t k = next++; k < records.size(); k = next++) {
         if (reports)
           whole.options.progress("fitting", static_cast<double>(k) / static_cast<double>(records.size()));
-        fit_one(whole, own ? *own : device, fit, records[k]);
+        fit_one(whole, *own, fit, records[k]);
       }
     } catch (...) {
       next = records.size();

@@ -15,16 +15,18 @@ namespace {
 /// since a sampler that ignored the data would calibrate every parameter.
 std::vector<double> ranks_of_truth(Fit& fit, const Vector& truth, Streams& streams) {
   const DrawShape shape = fit.posterior.shape;
-  const auto last = Eigen::seqN(shape.draws - 1, shape.chains, shape.draws);
+  std::vector<Index> last(shape.chains);
+  for (Index chain = 0; chain < shape.chains; ++chain) last[chain] = (chain + 1) * shape.draws - 1;
+  const Matrix variables = fit.posterior.variables.rows(last);
   NamedValues given;
   for (Index i = 0; i < fit.target.dimension(); ++i) given[fit.work.model.parameters[i].name.text] = truth[i];
   Matrix positions(shape.chains + 1, fit.target.dimension());
-  positions << fit.posterior.positions()(last, Eigen::all),
+  positions << fit.posterior.positions.rows(last),
       draw_prior(fit.target, 1, default_anchors(fit.work.model), given, streams);
   const Vector log_likelihoods = fit.target.evaluate(positions, Derivatives::none).log_likelihoods();
   std::vector<double> ranks;
   for (Index i = 0; i < truth.size(); ++i)
-    ranks.push_back(fractional_rank(fit.posterior.variables(last, i), truth[i], streams.uniform()));
+    ranks.push_back(fractional_rank(variables.col(i), truth[i], streams.uniform()));
   ranks.push_back(
       fractional_rank(log_likelihoods.head(shape.chains), log_likelihoods[shape.chains], streams.uniform()));
   return ranks;

@@ -30,7 +30,7 @@ Points converged(Target& target, Points point) {
 Description::Evaluation evaluate(const Model& model, const Schedule& schedule, const Options& options,
                                  const NamedValues& values) {
   const ChosenDevice device = choose_device(options.device, options.threads, {});
-  Target target(*device.backend, model, {&schedule, 1}, Coordinates::natural, options.solver);
+  Target target(*device.backend, model, schedule, Coordinates::natural, options.solver);
   target.solver = solver_settings(options);
   check_step_count(target.solver, schedule);
   const std::vector<std::string> names = model.parameter_names();
@@ -66,6 +66,7 @@ Description check(const Input& model_text, const std::optional<Input>& data, con
       values.insert(constants.extract(name));
   }
   if (!constants.empty()) model = build_model(model.source, constants, read_array);
+  model.differentiation = options.gradient;
   Description description;
 
   if (is_symplectic(options.solver)) require_separable(model, options.solver);

@@ -16,15 +16,18 @@
 namespace shoal {
 namespace {
 
-constexpr Index cpu_chains = 256;
 constexpr Index gpu_chains = 32768;
 constexpr double gradients_in_a_chain = 200;
-/// Bytes that the default number of chains, and the draws that a run adds of its own accord, keep within.
+/// Bytes of memory that the default number of chains keeps within, and of disk that the draws do which a run
+/// adds of its own accord.
 constexpr double memory_budget = 3e9;
+constexpr double disk_budget = 4e9;
+/// What summarising one variable holds in memory.
+constexpr double working_bytes_in_a_draw = 200;
 
-/// With the copies that the host makes.
+/// As a position and as variables.
 double bytes_in_a_draw(const Model& model) {
-  return 8 * 3.5 * static_cast<double>(model.variables().size() + kernel::draw_position);
+  return 8 * static_cast<double>(model.variables().size() + model.parameters.size());
 }
 
 double bytes_in_a_chain(const Work& work, Method method) {
@@ -35,10 +38,11 @@ double bytes_in_a_chain(const Work& work, Method method) {
 }
 
 double checked_chains(const Work& work, const SampleOptions& options) {
-  const double chains = options.chains.value_or(cpu_chains);
+  const double chains = options.chains.value_or(usual_chains(work.model));
   const double draws = options.draws ? *options.draws * chains : 2 * std::max(options.ess, 16 * chains);
-  const double bytes = draws * bytes_in_a_draw(work.model) +
-                       std::max<double>(chains, cpu_chains) * bytes_in_a_chain(work, options.method);
+  const double bytes =
+      draws * working_bytes_in_a_draw + std::max(chains, static_cast<double>(usual_chains(work.model))) *
+                                            bytes_in_a_chain(work, options.method);
   const double memory =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   if (bytes > memory)
@@ -46,15 +50,23 @@ double checked_chains(const Work& work, const SampleOptions& options) {
         fmt::format("this run needs about {:.3g} GB, and the machine has {:.3g} GB; to fit in memory, ask "
                     "for fewer --chains, --draws or --ess",
                     bytes / 1e9, memory / 1e9));
+  if (const double kept = draws * bytes_in_a_draw(work.model); kept > 1e8) {
+    const std::filesystem::path folder = std::filesystem::temp_directory_path();
+    if (const auto room = static_cast<double>(space(folder).available); kept > room)
+      throw InputError(
+          fmt::format("this run's draws need about {:.3g} GB in {}, which has {:.3g} GB free; set TMPDIR to "
+                      "another folder, or ask for fewer --chains, --draws or --ess",
+                      kept / 1e9, folder.string(), room / 1e9));
+  }
   return options.chains ? chains : std::max(chains, options.ess / 16);
 }
 
 /// A GPU gets as many work items as it runs in about the time of one, if they fit.
 Index default_chains(const Work& work, const Backend& backend, Method method) {
-  if (backend.name() == "cpu") return cpu_chains;
+  if (backend.name() == "cpu" || work.is_part()) return usual_chains(work.model);
   const auto affordable =
-      static_cast<Index>(memory_budget / (bytes_in_a_chain(work, method) + 64 * bytes_in_a_draw(work.model)));
-  return std::max(cpu_chains,
+      static_cast<Index>(memory_budget / (bytes_in_a_chain(work, method) + 32 * bytes_in_a_draw(work.model)));
+  return std::max(usual_chains(work.model),
                   std::min(gpu_chains / std::ssize(work.schedule.segments), affordable) / 64 * 64);
 }
 
@@ -71,7 +83,7 @@ Run fit_whole(Command command, const Input& model, const Input& data, const std:
 Fit::Fit(Work& of, double chains, Coordinates coordinates)
     : work(of),
       backend(work.open_device(chains, chains * gradients_in_a_chain, work.model.slots.size())),
-      target(backend, work.model, {&work.schedule, 1}, coordinates, work.options.solver),
+      target(backend, work.model, work.schedule, coordinates, work.options.solver),
       simulator_(backend, work.model, work.schedule, work.options.solver) {
   target.solver = work.solver;
   target.on_stiffness = [this] { simulator_.expect_stiffness(); };
@@ -81,10 +93,12 @@ Fit::Fit(Work& of, const SampleOptions& options)
     : Fit(of, checked_chains(of, options), Coordinates::unconstrained) {
   const SamplerKernels kernels(backend, options.method);
   await({kernels.module.get()});
+  const auto pointwise = work.model.networks.empty() ? nullptr : std::make_unique<Pointwise>(simulator_);
   posterior = sample_posterior(
       target, kernels,
       {work.run.seed, options.chains.value_or(default_chains(work, backend, options.method)), options.ess,
-       options.draws, work.details.init, work.options.progress, memory_budget / bytes_in_a_draw(work.model)});
+       options.draws, work.details.init, work.options.progress,
+       disk_budget / (bytes_in_a_draw(work.model) + working_bytes_in_a_draw), pointwise.get()});
   conclude();
   Run& run = work.run;
   run.method = name_of(options.method);
@@ -170,6 +184,7 @@ Run sample(const Input& model, const Input& data, const std::filesystem::path& f
 
 Run variational(const Input& model, const Input& data, const std::filesystem::path& folder,
                 const VariationalOptions& options) {
+  if (options.batch) require_option(*options.batch >= 1, "--batch", *options.batch, "positive");
   return fit_whole(Command::variational, model, data, folder, options);
 }
 

@@ -35,8 +35,8 @@ void record_fit(Fit& fit, Index saved_draws, FitRecord& record) {
   record.estimates = std::move(run.estimates);
   record.bands = std::move(run.bands);
   record.series = fit.work.schedule.labels;
-  const Matrix& draws = fit.posterior.variables;
-  if (draws.size() == 0) return;
+  if (fit.posterior.shape.size() == 0) return;
+  const Matrix draws = fit.posterior.variables.some(saved_draws);
   for (const Report& variable : fit.work.model.variables())
     record.elements.push_back(variable.element.array.empty() ? Element{variable.name} : variable.element);
   for (Index i = 0; i < draws.cols(); ++i)
@@ -81,10 +81,11 @@ void judge_groups(const std::vector<FitRecord>& records, Run& run) {
 /// Each variable becomes an array over the groups.
 void save_draws(const std::filesystem::path& folder, const std::vector<FitRecord>& records, const Run& run,
                 bool as_csv) {
-  Draws draws{{run.chains, run.draws}, Matrix(run.chains * run.draws, std::ssize(run.summary))};
+  Draws draws{{run.chains, run.draws}};
+  Matrix values(draws.shape.size(), std::ssize(run.summary));
   std::vector<Element> elements;
   for (const FitRecord& record : records) {
-    std::ranges::copy(record.values, draws.variables.data() + std::ssize(elements) * draws.shape.size());
+    std::ranges::copy(record.values, values.data() + std::ssize(elements) * draws.shape.size());
     for (const Element& own : record.elements) {
       Element& element =
           elements.emplace_back(Element{own.array, {}, run.groups.columns, run.groups.values[record.number]});
@@ -97,6 +98,7 @@ void save_draws(const std::filesystem::path& folder, const std::vector<FitRecord
       draws.summary.push_back({elements.back().name()});
     }
   }
+  draws.variables.append(std::move(values), run.chains);
   if (as_csv) write_draws_csv(folder / "draws.csv", draws);
   write_draws_file(folder / "draws.nc", draws, elements);
 }

@@ -123,7 +123,9 @@ Work::Work(Command command, const Input& model_text, std::filesystem::path folde
       details{.options = options, .model = model_text.name, .solver = solver},
       folder_(std::move(folder)),
       thread_limit_(tbb::global_control::max_allowed_parallelism,
-                    options.threads > 0 ? options.threads : cpu_cores()) {}
+                    options.threads > 0 ? options.threads : cpu_cores()) {
+  model.differentiation = options.gradient;
+}
 
 Work::Work(const Work& whole, Backend& device)
     : Work(whole.run.command, {whole.model.source.name, whole.model.source.text}, {},
@@ -196,7 +198,7 @@ Matrix Work::add_bands(Simulator& simulator, const Draws& draws) {
   const std::vector<Index> order = interleaved(size, std::max<Index>(64, affordable));
   const Ensemble ensemble = run_ensemble(
       simulator,
-      {.origin = {run.seed, draws.variables(order, Eigen::seqN(0, model.parameters.size()))},
+      {.origin = {run.seed, draws.variables.rows(order).leftCols(std::ssize(model.parameters))},
        .trajectories = std::ssize(order),
        .extras = affordable < std::min(fewest_loo_draws, size) ? kernel::no_extras : kernel::with_densities});
   run.bands = curves_of(simulator, ensemble);
@@ -214,6 +216,7 @@ Run Work::save(const std::function<void(const std::filesystem::path&)>& fill) {
   sort_by_array(model, run.summary);
   sort_by_array(model, run.estimates);
   run.series = schedule.labels;
+  run.networks = model.networks;
   if (details.is_stiff)
     run.notes.emplace_back("The equations were stiff at some parameters, and Rodas5P solved them there.");
   run.notes.insert(run.notes.end(), schedule.notes.begin(), schedule.notes.end());

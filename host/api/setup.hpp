@@ -56,6 +56,8 @@ class Work {
   /// Writes the folder. `fill` adds the command's own files.
   Run save(const std::function<void(const std::filesystem::path&)>& fill);
 
+  bool is_part() const { return lent_ != nullptr; }
+
   const RunOptions options;  ///< Its `progress` can always be called.
   const kernel::SolverSettings solver;
   Model model;

@@ -84,8 +84,7 @@ class Backend {
   }
 
   kernel::Grid share_of(kernel::Grid grid) const {
-    return team == nullptr ? grid
-                           : kernel::Grid{grid.chains, grid.segments, grid.problems, team->rank, team->size};
+    return team == nullptr ? grid : kernel::Grid{grid.chains, grid.segments, team->rank, team->size};
   }
 
   Team* team = nullptr;  ///< If several ranks share the chains.
@@ -132,6 +131,8 @@ class Backend {
   }
 
  private:
+  friend class SharedDevice;
+
   virtual std::unique_ptr<Module> compile(const std::string& source) = 0;
   virtual std::shared_ptr<void> allocate_bytes(std::size_t bytes) = 0;
   virtual void copy_to_device(void* to, const void* from, std::size_t bytes) = 0;

@@ -34,8 +34,10 @@ std::vector<std::size_t> combinations(const Schedule& schedule) {
 }
 
 /// A regression's rows are shared out in tiles, for the sake of threads.
-void tile(Schedule& schedule) {
-  const std::size_t most_rows = std::max<std::size_t>(2048, schedule.rows() / 256 + 1);
+/// Each costs some work for every parameter, and so has more rows than that.
+void tile(const Model& model, Schedule& schedule) {
+  const std::size_t most_rows =
+      std::max<std::size_t>({2048, schedule.rows() / 256 + 1, 5 * model.slots.size()});
   const std::vector<std::size_t> kinds = combinations(schedule);
   std::vector<std::size_t> rows = all_rows(schedule.rows());
   std::ranges::stable_sort(rows, {}, [&](std::size_t row) { return kinds[row]; });
@@ -341,7 +343,7 @@ double Course::input_at(const Occasion& occasion, int column, double time) const
 
 void arrange(const Model& model, const Course& course, Schedule& schedule) {
   if (schedule.rows() == 0) return;
-  model.states.empty() ? tile(schedule) : Arranger(model, course, schedule).run();
+  model.states.empty() ? tile(model, schedule) : Arranger(model, course, schedule).run();
 }
 
 }  // namespace shoal

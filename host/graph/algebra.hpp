@@ -33,7 +33,6 @@ inline Expr log(Expr x) { return node(Op::log, x); }
 inline Expr log1p(Expr x) { return node(Op::log1p, x); }
 inline Expr abs(Expr x) { return node(Op::abs, x); }
 inline Expr square(Expr x) { return x * x; }
-inline Expr element(Expr array, Expr subscript) { return node(Op::element, array, subscript); }
 
 /// factor * x, but 0 wherever the factor is 0, whatever x is.
 inline Expr scale(Expr factor, Expr x) { return node(Op::scale, factor, x); }
@@ -50,7 +49,7 @@ Expr choose(Expr condition, Yes yes, No no) {
 }
 
 /// log(1 + exp(x)), without overflow.
-inline Expr softplus(Expr x) { return choose(less(0, x), x + log1p(exp(-x)), log1p(exp(x))); }
+inline Expr softplus(Expr x) { return node(Op::softplus, x); }
 /// The limit on the exponent keeps the derivative from being 0 times infinity.
 inline Expr inv_logit(Expr x) { return 1 / (1 + exp(node(Op::min, -x, 700.0))); }
 

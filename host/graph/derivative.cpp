@@ -1,6 +1,7 @@
 #include "host/graph/derivative.hpp"
 
 #include <algorithm>
+#include <numbers>
 #include <set>
 #include <stdexcept>
 #include <unordered_map>
@@ -46,13 +47,6 @@ Expr tangent_of(Expr value, const std::vector<Expr>& d) {
   const Expr db = d.back();
   Graph& graph = value.graph();
   switch (value->op) {
-    case Op::list:
-      return graph.make(Op::list, d);
-    case Op::array:
-    case Op::sum:
-      return graph.make(value->op, {a, db});
-    case Op::element:
-      return element(da, b);
     case Op::add:
       return da + db;
     case Op::subtract:
@@ -64,6 +58,7 @@ Expr tangent_of(Expr value, const std::vector<Expr>& d) {
     case Op::negate:
       return -da;
     case Op::scale:
+    case Op::product:
       return scale(da, b) + scale(a, db);
     // d(a^b) = b a^(b-1) da + a^b log(a) db, whose second term tends to 0 with a.
     case Op::pow:
@@ -88,6 +83,10 @@ Expr tangent_of(Expr value, const std::vector<Expr>& d) {
       return da / (1 + square(a));
     case Op::tanh:
       return (1 - square(value)) * da;
+    case Op::erf:
+      return 2 * std::numbers::inv_sqrtpi * exp(-square(a)) * da;
+    case Op::softplus:
+      return exp(a - value) * da;
     case Op::floor:
     case Op::less:
     case Op::equal:
@@ -123,19 +122,31 @@ class Sweep {
   Sweep(const std::vector<Expr>& outputs, const std::vector<Expr>& inputs)
       : outputs_(outputs),
         inputs_(inputs.begin(), inputs.end()),
-        order_(reachable(outputs, [&](Expr x) { return inputs_.contains(x); })) {}
+        order_(reachable(outputs, [&](Expr x) { return inputs_.contains(x); })) {
+    for (const Expr x : order_)
+      if (!inputs_.contains(x))
+        for (const Expr operand : x->operands) users_[operand.id()].push_back(x);
+  }
 
-  /// The outputs' tangents, given those of some inputs by their ids.
-  std::vector<Expr> operator()(std::unordered_map<int, Expr> tangents) const {
+  /// The outputs' tangents, given those of some inputs. Only the nodes that move are visited.
+  std::vector<Expr> forwards(const Seeds& seeds) const {
     if (outputs_.empty()) return {};
     const Expr zero = outputs_[0].graph().literal(0);
+    std::unordered_map<int, Expr> tangents;
+    std::set<Expr> pending;
     const auto tangent = [&](Expr x) { return tangents.contains(x.id()) ? tangents[x.id()] : zero; };
-    for (const Expr x : order_) {
-      if (inputs_.contains(x) || std::ranges::all_of(x->operands, [&](Expr y) { return tangent(y) == zero; }))
-        continue;
+    const auto move = [&](Expr x, Expr by) {
+      if (by == zero) return;
+      tangents[x.id()] = by;
+      if (const auto users = users_.find(x.id()); users != users_.end())
+        pending.insert(users->second.begin(), users->second.end());
+    };
+    for (std::size_t k = 0; k < seeds.inputs.size(); ++k) move(seeds.inputs[k], seeds.tangents[k]);
+    while (!pending.empty()) {
+      const Expr x = pending.extract(pending.begin()).value();
       std::vector<Expr> d(x->operands.size());
       std::ranges::transform(x->operands, d.begin(), tangent);
-      tangents[x.id()] = tangent_of(x, d);
+      move(x, tangent_of(x, d));
     }
     std::vector<Expr> result(outputs_.size());
     std::ranges::transform(outputs_, result.begin(), tangent);
@@ -161,10 +172,7 @@ class Sweep {
         if (!moving.contains(x->operands[k])) continue;
         std::vector<Expr> d(x->operands.size(), x.graph().literal(0));
         d[k] = x.graph().literal(1);
-        // Either factor may be 0 where the other is not finite.
-        const Expr slope = tangent_of(x, d);
-        add(x->operands[k],
-            slope->op == Op::literal ? slope * adjoint : choose(adjoint, scale(slope, adjoint), 0.0));
+        add(x->operands[k], node(Op::product, tangent_of(x, d), adjoint));
       }
     }
     return adjoints;
@@ -174,6 +182,7 @@ class Sweep {
   const std::vector<Expr>& outputs_;
   std::set<Expr> inputs_;
   std::vector<Expr> order_;
+  std::unordered_map<int, std::vector<Expr>> users_;
 };
 
 }  // namespace
@@ -182,18 +191,17 @@ std::vector<std::vector<Expr>> jacobian(const std::vector<Expr>& outputs, const 
   std::vector<std::vector<Expr>> result(outputs.size());
   const Sweep sweep(outputs, inputs);
   for (const Expr input : inputs) {
-    const std::vector<Expr> column = sweep({{input.id(), input.graph().literal(1)}});
+    const std::vector<Expr> column = sweep.forwards({{input}, {input.graph().literal(1)}});
     for (std::size_t i = 0; i < outputs.size(); ++i) result[i].push_back(column[i]);
   }
   return result;
 }
 
 std::vector<Expr> gradient(const std::vector<Expr>& outputs, const std::vector<Expr>& weights,
-                           const std::vector<Expr>& inputs) {
-  constexpr std::size_t most_forward_inputs = 12;
+                           const std::vector<Expr>& inputs, bool is_reverse) {
   if (inputs.empty()) return {};
   std::vector<Expr> sums(inputs.size(), inputs[0].graph().literal(0));
-  if (inputs.size() <= most_forward_inputs) {
+  if (!is_reverse) {
     const auto slopes = jacobian(outputs, inputs);
     for (std::size_t i = 0; i < outputs.size(); ++i)
       for (std::size_t j = 0; j < inputs.size(); ++j) sums[j] = sums[j] + scale(weights[i], slopes[i][j]);
@@ -212,9 +220,7 @@ Seeds& Seeds::add(const std::vector<Expr>& more_inputs, const std::vector<Expr>&
 }
 
 std::vector<Expr> directional(const std::vector<Expr>& outputs, const Seeds& seeds) {
-  std::unordered_map<int, Expr> tangents;
-  for (std::size_t k = 0; k < seeds.inputs.size(); ++k) tangents[seeds.inputs[k].id()] = seeds.tangents[k];
-  return Sweep(outputs, seeds.inputs)(std::move(tangents));
+  return Sweep(outputs, seeds.inputs).forwards(seeds);
 }
 
 bool can_be_singular(const std::vector<Expr>& roots, unsigned on) {

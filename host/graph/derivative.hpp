@@ -1,4 +1,4 @@
-// Forward-mode differentiation: derivatives are more nodes in the same graph.
+// Differentiation, forwards and in reverse: derivatives are more nodes in the same graph.
 #pragma once
 
 #include <vector>
@@ -22,10 +22,10 @@ struct Seeds {
 /// How fast each of the outputs then moves.
 std::vector<Expr> directional(const std::vector<Expr>& outputs, const Seeds& seeds);
 
-/// The sum of weights[i] times the derivative of outputs[i], by each input. With many inputs it is taken in
-/// reverse mode, so that its size is that of the outputs.
+/// The sum of weights[i] times the derivative of outputs[i], by each input. In reverse mode its size is
+/// that of the outputs, however many the inputs are. A weight of 0 gives 0, even where a slope is not finite.
 std::vector<Expr> gradient(const std::vector<Expr>& outputs, const std::vector<Expr>& weights,
-                           const std::vector<Expr>& inputs);
+                           const std::vector<Expr>& inputs, bool is_reverse);
 
 /// Whether a finite value of one of `roots` can have an infinite slope by what it depends `on`.
 bool can_be_singular(const std::vector<Expr>& roots, unsigned on);

@@ -2,13 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
-#include <stdexcept>
+
+#include "host/graph/loops.hpp"
 
 namespace shoal::graph {
 namespace {
 
-bool is_loop(Expr x) { return x->op == Op::sum || x->op == Op::array; }
+/// Up to this many operations, code that is written out runs faster and compiles soon enough.
+constexpr std::size_t most_written_out = 600;
 
 std::string literal_code(double value) {
   if (std::isnan(value)) return "not_a_number()";
@@ -16,75 +19,39 @@ std::string literal_code(double value) {
   return fmt::format("splat({:.17e})", value);
 }
 
+/// Each store comes as soon as its value is known, which keeps few values alive at once.
+std::string written_out(const std::vector<Store>& stores, Names names) {
+  std::string code;
+  const auto is_named = [&](Expr x) { return names.contains(x.id()); };
+  for (const Store& store : stores) {
+    for (const Expr x : reachable({store.value}, is_named)) {
+      if (is_named(x)) continue;
+      std::vector<std::string> operands;
+      for (const Expr operand : x->operands) operands.push_back(names.at(operand.id()));
+      const std::string name = names[x.id()] = fmt::format("v{}", names.size());
+      code += fmt::format("    const Real {} = {};\n", name, arithmetic(x->op).applied_to(operands));
+    }
+    code += fmt::format("    {} {}= {};\n", store.target, store.adds ? "+" : "", names.at(store.value.id()));
+  }
+  return code;
+}
+
 }  // namespace
 
-void Emitter::assign(std::string_view target, Expr value) {
-  const std::string name = name_of(value);
-  code_ += fmt::format("    {} = {};\n", target, name);
-}
-
-bool Emitter::is_named(Expr x) {
-  if (names_.contains(x)) return true;
-  const std::string name = x->op == Op::literal ? literal_code(*x->known) : given_(x);
-  if (!name.empty()) names_[x] = name;
-  return !name.empty();
-}
-
-std::string Emitter::name_of(Expr root) {
-  for (const Expr x : reachable({root}, [&](Expr y) { return is_named(y) || is_loop(y); }))
-    if (!is_named(x)) write(x);
-  return names_.at(root);
-}
-
-void Emitter::write(Expr x) {
-  const std::string name = fmt::format("v{}", variables_++);
-  std::vector<std::string> operands;
-  if (!is_loop(x))
-    for (const Expr operand : x->operands) operands.push_back(names_.at(operand));
-
-  if (is_loop(x)) {
-    write_loop(x, name);
-  } else if (x->op == Op::list) {
-    code_ += fmt::format("    const Real {}[] = {{{}}};\n", name, fmt::join(operands, ", "));
-  } else if (x->op == Op::element) {
-    code_ += fmt::format("    const Real {} = {}[{}];\n", name, operands[0], subscript(x->operands[1]));
-  } else {
-    operands.resize(3);
-    code_ +=
-        fmt::format("    const Real {} = {};\n", name,
-                    fmt::format(fmt::runtime(arithmetic(x->op).code), operands[0], operands[1], operands[2]));
-  }
-  names_[x] = name;
-}
-
-void Emitter::write_loop(Expr loop, const std::string& name) {
-  const Expr index = loop->operands[0];
-  const Expr body = loop->operands[1];
-  for (const Expr fixed : frontier({body}, [&](Expr x) { return x->open_loops < index->open_loops; }))
-    name_of(fixed);
-
-  const auto outside = names_;
-  const std::string counter = subscript(index);
-  code_ += loop->op == Op::sum ? fmt::format("    Real {}{{}};\n", name)
-                               : fmt::format("    Real {}[{}];\n", name, loop->extent);
-  code_ += fmt::format("    for (int {0} = 0; {0} < {1}; ++{0}) {{\n", counter, index->extent);
-  names_[index] = fmt::format("splat({})", counter);
-  const std::string value = name_of(body);
-  code_ += loop->op == Op::sum ? fmt::format("    {} += {};\n    }}\n", name, value)
-                               : fmt::format("    {}[{}] = {};\n    }}\n", name, counter, value);
-  names_ = outside;
-}
-
-/// Subscripts are the same in every lane, so they are written in integers.
-std::string Emitter::subscript(Expr x) const {
-  if (x->known) return fmt::format("({})", static_cast<long>(*x->known));
-  if (x->op == Op::index) return fmt::format("i{}", x->number);
-  if (x->op != Op::add && x->op != Op::subtract && x->op != Op::multiply)
-    throw std::logic_error("a subscript must be a polynomial in loop indices");
-  return "(" +
-         fmt::format(fmt::runtime(arithmetic(x->op).code), subscript(x->operands[0]),
-                     subscript(x->operands[1])) +
-         ")";
+std::string emit(const std::vector<Store>& stores, const Given& given) {
+  std::vector<Expr> roots(stores.size());
+  std::ranges::transform(stores, roots.begin(), &Store::value);
+  Names names;
+  const std::vector<Expr> nodes = reachable(roots, [&](Expr x) {
+    const std::string name = x->op == Op::literal ? literal_code(x->known.value_or(0)) : given(x);
+    return !name.empty() && names.emplace(x.id(), name).second;
+  });
+  const std::size_t operations = nodes.size() - names.size() + stores.size();
+  if (operations > most_written_out)
+    if (std::string loops = as_loops(group_into_bodies(stores, nodes, names));
+        std::cmp_less(2 * std::ranges::count(loops, '\n'), operations))
+      return loops;
+  return written_out(stores, std::move(names));
 }
 
 }  // namespace shoal::graph

@@ -4,7 +4,8 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <unordered_set>
+#include <map>
+#include <queue>
 
 #include "host/graph/algebra.hpp"
 
@@ -50,7 +51,8 @@ Expr simplified_power(Expr base, Expr exponent) {
 Expr simplified_product(Op op, Expr a, Expr b) {
   if (a.is_literal(0) || b.is_literal(1)) return a;
   if (b.is_literal(0) || a.is_literal(1)) return b;
-  if (op == Op::scale) return a->op == Op::literal ? a * b : Expr{};
+  if (op != Op::multiply)
+    return a->op == Op::literal || (op == Op::product && b->op == Op::literal) ? a * b : Expr{};
   if (a.is_literal(-1)) return -b;
   if (b.is_literal(-1)) return -a;
   if (a->op == Op::negate) return -(a->operands[0] * b);
@@ -73,6 +75,33 @@ Expr simplified_sum(Op op, Expr a, Expr b) {
   if (op == Op::subtract) return {};
   if (a->op == Op::negate) return b - a->operands[0];
   return b < a ? b + a : Expr{};
+}
+
+/// Only literals are dropped: the code must not change with the value of a user's constant. The
+/// exceptions are exponents and conditions, where the gain is worth a new compilation.
+Expr simplified(Op op, const std::vector<Expr>& operands) {
+  const Expr a = operands.front();
+  const Expr b = operands.back();
+  switch (op) {
+    case Op::add:
+    case Op::subtract:
+      return simplified_sum(op, a, b);
+    case Op::multiply:
+    case Op::scale:
+    case Op::product:
+      return simplified_product(op, a, b);
+    case Op::divide:
+      return simplified_quotient(a, b);
+    case Op::pow:
+      return simplified_power(a, b);
+    case Op::negate:
+      return a->op == Op::negate ? a->operands[0] : Expr{};
+    case Op::choose:
+      if (a->known && !std::isnan(*a->known)) return *a->known != 0 ? operands[1] : b;
+      return operands[1] == b ? b : Expr{};
+    default:
+      return {};
+  }
 }
 
 }  // namespace
@@ -104,92 +133,31 @@ Expr Graph::make(Op op, std::vector<Expr> operands) {
   }
   if (const Expr simpler = simplified(op, operands)) return simpler;
 
-  for (const Expr operand : operands) {
-    node.dependence |= operand->dependence;
-    node.open_loops |= operand->open_loops;
-  }
-  if (op == Op::sum || op == Op::array) node.open_loops &= ~operands[0]->open_loops;
-  if (op == Op::array) node.extent = operands[0]->extent;
-  if (op == Op::list) node.extent = static_cast<int>(operands.size());
+  for (const Expr operand : operands) node.dependence |= operand->dependence;
   node.operands = std::move(operands);
   return intern(std::move(node));
 }
 
-/// Only literals are dropped: the code must not change with the value of a user's constant. The
-/// exceptions are exponents and conditions, where the gain is worth a new compilation.
-Expr Graph::simplified(Op op, const std::vector<Expr>& operands) {
-  const Expr a = operands.front();
-  const Expr b = operands.back();
-  switch (op) {
-    case Op::add:
-    case Op::subtract:
-      return simplified_sum(op, a, b);
-    case Op::multiply:
-    case Op::scale:
-      return simplified_product(op, a, b);
-    case Op::divide:
-      return simplified_quotient(a, b);
-    case Op::pow:
-      return simplified_power(a, b);
-    case Op::negate:
-      return a->op == Op::negate ? a->operands[0] : Expr{};
-    case Op::choose:
-      if (a->known && !std::isnan(*a->known)) return *a->known != 0 ? operands[1] : b;
-      return operands[1] == b ? b : Expr{};
-    case Op::list:
-      return std::ranges::all_of(operands, [](Expr x) { return x.is_literal(0); }) ? a : Expr{};
-    // A literal 0 stands for an array of zeros too.
-    case Op::array:
-    case Op::sum:
-      return b.is_literal(0) ? b : Expr{};
-    case Op::element:
-      if (a->op == Op::list && b->op == Op::literal)
-        return a->operands.at(static_cast<std::size_t>(*b->known));
-      return a.is_literal(0) ? a : Expr{};
-    default:
-      return {};
-  }
-}
-
-Expr Graph::loop(Op op, int extent, const std::function<Expr(Expr)>& body) {
-  const Expr index = intern({.op = Op::index,
-                             .number = loop_depth_,
-                             .extent = extent,
-                             .open_loops = std::uint64_t{1} << loop_depth_});
-  ++loop_depth_;
-  const Expr inside = body(index);
-  --loop_depth_;
-  return make(op, {index, inside});
-}
-
-Expr Graph::matrix_product(Expr matrix, Expr vector) {
-  const int columns = vector->extent;
-  return array(matrix->extent / columns, [&](Expr row) {
-    return sum(columns, [&](Expr column) {
-      return element(matrix, columns * row + column) * element(vector, column);
-    });
-  });
-}
-
 Expr Graph::intern(Node node) {
   const auto bits = std::bit_cast<std::uint64_t>(node.operands.empty() ? node.known.value_or(0) : 0.0);
-  const auto [entry, is_new] = ids_.try_emplace({node.op, node.operands, node.number, node.extent, bits},
-                                                static_cast<int>(nodes_.size()));
+  std::array<int, 3> parts{node.number};
+  std::ranges::transform(node.operands, parts.begin(), &Expr::id);
+  const auto [entry, is_new] = ids_.try_emplace({node.op, parts, bits}, static_cast<int>(nodes_.size()));
   if (is_new) nodes_.push_back(std::move(node));
   return {this, entry->second};
 }
 
 std::vector<Expr> reachable(const std::vector<Expr>& roots, const NodeTest& stop) {
   std::vector<Expr> found;
-  std::unordered_set<int> seen;
-  for (std::vector<Expr> pending = roots; !pending.empty();) {
-    const Expr next = pending.back();
-    pending.pop_back();
-    if (!seen.insert(next.id()).second) continue;
+  for (std::priority_queue<Expr> pending(roots.begin(), roots.end()); !pending.empty();) {
+    const Expr next = pending.top();
+    pending.pop();
+    if (!found.empty() && found.back() == next) continue;
     found.push_back(next);
-    if (!stop || !stop(next)) pending.insert(pending.end(), next->operands.begin(), next->operands.end());
+    if (stop && stop(next)) continue;
+    for (const Expr operand : next->operands) pending.push(operand);
   }
-  std::ranges::sort(found);
+  std::ranges::reverse(found);
   return found;
 }
 

@@ -2,6 +2,9 @@
 // are made, and every node knows what it depends on.
 #pragma once
 
+#include <boost/unordered_map.hpp>
+
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -54,13 +57,8 @@ struct Node {
   Op op = Op::literal;
   std::vector<Expr> operands;
   int number = 0;  ///< Which leaf of its kind.
-  int extent = 0;  ///< Of an index or an array.
   std::optional<double> known;
   unsigned dependence = 0;
-  std::uint64_t open_loops = 0;  ///< The indices that it uses and does not bind.
-
-  /// A single number that means the same inside and outside every loop.
-  bool is_closed_scalar() const { return open_loops == 0 && op != Op::list && op != Op::array; }
 };
 
 class Graph {
@@ -78,22 +76,16 @@ class Graph {
   /// Any node that has operands.
   Expr make(Op op, std::vector<Expr> operands);
 
-  Expr sum(int extent, const std::function<Expr(Expr)>& body) { return loop(Op::sum, extent, body); }
-  Expr array(int extent, const std::function<Expr(Expr)>& body) { return loop(Op::array, extent, body); }
-  /// The array matrix * vector, for a matrix stored row after row.
-  Expr matrix_product(Expr matrix, Expr vector);
-
   const Node& node(int id) const { return nodes_[id]; }
   std::size_t size() const { return nodes_.size(); }
 
  private:
-  Expr loop(Op op, int extent, const std::function<Expr(Expr)>& body);
-  Expr simplified(Op op, const std::vector<Expr>& operands);
   Expr intern(Node node);
 
   std::deque<Node> nodes_;
-  std::map<std::tuple<Op, std::vector<Expr>, int, int, std::uint64_t>, int> ids_;
-  int loop_depth_ = 0;
+  /// The operation, the operands' ids or a leaf's number, and a leaf's value.
+  using Key = std::tuple<Op, std::array<int, 3>, std::uint64_t>;
+  boost::unordered_map<Key, int> ids_;
 };
 
 inline const Node* Expr::operator->() const { return &graph_->node(id_); }
@@ -105,7 +97,7 @@ inline bool Expr::depends(unsigned on) const { return ((*this)->dependence & on)
 using NodeTest = std::function<bool(Expr)>;
 
 /// The nodes that `roots` are computed from, in evaluation order. The walk does not go below a node that
-/// passes `stop`.
+/// passes `stop`, which sees each node once, from the newest to the oldest.
 std::vector<Expr> reachable(const std::vector<Expr>& roots, const NodeTest& stop = {});
 
 /// The outermost nodes under `roots` that pass `test`.

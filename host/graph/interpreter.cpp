@@ -9,30 +9,6 @@
 namespace shoal::graph {
 namespace {
 
-Expr without_loops(Expr root);
-
-/// The body of a sum or an array at one value of its index.
-Expr body_at(Expr loop, Expr subscript) {
-  const Expr index = loop->operands[0];
-  return without_loops(substitute(loop->operands[1], [&](Expr x) {
-    if (x == index) return subscript;
-    return (x->open_loops & index->open_loops) == 0 ? x : Expr{};
-  }));
-}
-
-Expr without_loops(Expr root) {
-  return substitute(root, [](Expr x) {
-    if (x->op == Op::element) {
-      const Expr array = x->operands[0];
-      return array->op == Op::array ? body_at(array, x->operands[1]) : Expr{};
-    }
-    if (x->op != Op::sum) return Expr{};
-    Expr total = x.graph().literal(0);
-    for (int k = 0; k < x->operands[0]->extent; ++k) total = total + body_at(x, x.graph().literal(k));
-    return total;
-  });
-}
-
 constexpr std::size_t tile = 128;
 using Tile = std::array<double, tile>;
 
@@ -40,9 +16,7 @@ using Tile = std::array<double, tile>;
 
 std::vector<std::vector<double>> interpret(const std::vector<Expr>& roots, std::size_t points,
                                            const Leaves& leaves) {
-  std::vector<Expr> plain(roots.size());
-  std::ranges::transform(roots, plain.begin(), without_loops);
-  const std::vector<Expr> order = reachable(plain, [](Expr x) { return x->known.has_value(); });
+  const std::vector<Expr> order = reachable(roots, [](Expr x) { return x->known.has_value(); });
   std::unordered_map<int, Tile> values;
   for (const Expr x : order) values[x.id()].fill(x->known.value_or(0));
 
@@ -66,8 +40,8 @@ std::vector<std::vector<double>> interpret(const std::vector<Expr>& roots, std::
       const auto evaluate = arithmetic(x->op).evaluate;
       for (std::size_t k = 0; k < count; ++k) out[k] = evaluate(a[k], b[k], c[k]);
     }
-    for (std::size_t r = 0; r < plain.size(); ++r)
-      std::copy_n(values[plain[r].id()].begin(), count, result[r].data() + first);
+    for (std::size_t r = 0; r < roots.size(); ++r)
+      std::copy_n(values[roots[r].id()].begin(), count, result[r].data() + first);
   }
   return result;
 }

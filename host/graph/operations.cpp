@@ -1,6 +1,8 @@
 // How each arithmetic node is written in kernels and computed on the host. Both use the kernels' functions.
 #include "host/graph/operations.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 
 #include "kernels/draws.hpp"
@@ -23,6 +25,7 @@ constexpr std::array table{
     SHOAL_RULE(divide, "{} / {}", a / b),
     SHOAL_RULE(negate, "-{}", -a),
     SHOAL_BINARY(scale),
+    SHOAL_BINARY(product),
     SHOAL_BINARY(pow),
     SHOAL_UNARY(sqrt),
     SHOAL_UNARY(exp),
@@ -34,6 +37,8 @@ constexpr std::array table{
     SHOAL_UNARY(tan),
     SHOAL_UNARY(atan),
     SHOAL_UNARY(tanh),
+    SHOAL_UNARY(erf),
+    SHOAL_UNARY(softplus),
     SHOAL_UNARY(floor),
     SHOAL_UNARY(abs),
     SHOAL_BINARY(min),
@@ -70,6 +75,11 @@ static_assert(
     "the table must follow the order of Op");
 
 }  // namespace
+
+std::string Arithmetic::applied_to(std::vector<std::string> operands) const {
+  operands.resize(3);
+  return fmt::format(fmt::runtime(code), operands[0], operands[1], operands[2]);
+}
 
 const Arithmetic& arithmetic(Op op) { return table.at(row_of(op)); }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace shoal::graph {
 
@@ -19,12 +21,7 @@ enum class Op : std::uint8_t {
   held,   ///< A value that changes only at events.
   cause,  ///< 1 where the event being taken has this cause.
   local,  ///< A value that the kernel passes to generated code.
-  index,  ///< A loop's counter, from 0.
-  // Arrays and loops.
-  list,     ///< An array of its operands.
-  array,    ///< (index, body): the body at each value of the index.
-  sum,      ///< (index, body)
-  element,  ///< (array, subscript)
+
   // Arithmetic, each with a row in operations.cpp and a rule in derivative.cpp.
   add,
   subtract,
@@ -32,6 +29,7 @@ enum class Op : std::uint8_t {
   divide,
   negate,
   scale,
+  product,
   pow,
   sqrt,
   exp,
@@ -43,6 +41,8 @@ enum class Op : std::uint8_t {
   tan,
   atan,
   tanh,
+  erf,
+  softplus,
   floor,
   abs,
   min,
@@ -71,6 +71,8 @@ struct Arithmetic {
   Op op;
   std::string_view code;  ///< C++ over lanes, with a {} for each operand.
   double (*evaluate)(double, double, double);
+
+  std::string applied_to(std::vector<std::string> operands) const;
 };
 
 constexpr bool is_arithmetic(Op op) { return op >= Op::add; }

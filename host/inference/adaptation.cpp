@@ -34,6 +34,16 @@ Tallies iterate_and_adapt(Chains& chains, Tuning& tuning, int caution) {
   return tallies;
 }
 
+Tallies iterate_below_cliff(Chains& chains, Tuning& tuning, int caution) {
+  chains.tune(tuning);
+  chains.iterate();
+  const Tallies tallies = chains.take_tallies();
+  const double loss = 1 - tallies.per_move(kernel::tally_acceptance) +
+                      20 * (1 + caution) * tallies.per_move(kernel::tally_divergences);
+  tuning.step_size *= std::max(0.75, std::exp(0.3 * (0.13 - loss)));
+  return tallies;
+}
+
 double probe_length(Chains& chains, const Matrix& centres, double jump_acceptance) {
   const Eigen::ArrayXXd before = chains.points().positions() - centres;
   int length = 0;

@@ -16,4 +16,8 @@ Tallies iterate_and_adapt(Chains& chains, Tuning& tuning, int caution = 0);
 /// that mixes worst. `centres` has the centre of each chain's mode.
 double probe_length(Chains& chains, const Matrix& centres, double jump_acceptance);
 
+/// The same as `iterate_and_adapt` where a few directions are far stiffer than the rest, as in a network.
+/// There acceptance stays high until the steps become unstable, so divergences are what must limit them.
+Tallies iterate_below_cliff(Chains& chains, Tuning& tuning, int caution);
+
 }  // namespace shoal

@@ -25,6 +25,11 @@ struct Approximation {
   bool has_settled = false;
 };
 
+/// By Adam, on one in `batches` of the rows or series at each step. `scales` are the sizes of the
+/// coordinates.
+Approximation fit_normal_by_adam(const Landscape& landscape, const Vector& start, const Vector& scales,
+                                 Family family, Index batches, Streams& streams, const Progress& progress);
+
 /// `start` is a guess at the posterior's centre and shape.
 Approximation fit_normal(const Landscape& landscape, const Component& start, Family family, Streams& streams,
                          const Progress& progress);

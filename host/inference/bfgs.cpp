@@ -7,10 +7,37 @@ namespace shoal {
 Bfgs::Bfgs(Vector start, const Vector& scales, double tolerance, int most_evaluations)
     : position_(std::move(start)),
       scales_(scales),
-      covariance_(scales.cwiseAbs2().asDiagonal()),
+
       direction_(Vector::Zero(scales.size())),
       tolerance_(tolerance),
-      evaluations_left_(most_evaluations) {}
+      evaluations_left_(most_evaluations) {
+  forget();
+}
+
+void Bfgs::forget() {
+  moves_.clear();
+  if (scales_.size() <= largest_dense_dimension) covariance_ = scales_.cwiseAbs2().asDiagonal();
+}
+
+/// Without the matrix, by Nocedal's (1980) two loops.
+Vector Bfgs::times_covariance(Vector v) const {
+  if (covariance_.size() > 0) return covariance_ * v;
+  std::vector<double> shares(moves_.size());
+  for (std::size_t k = moves_.size(); k-- > 0;) {
+    const auto& [s, y] = moves_[k];
+    shares[k] = s.dot(v) / s.dot(y);
+    v -= shares[k] * y;
+  }
+  v.array() *= scales_.array().square();
+  if (!moves_.empty())
+    v *= moves_.back().first.dot(moves_.back().second) /
+         moves_.back().second.cwiseProduct(scales_).squaredNorm();
+  for (std::size_t k = 0; k < moves_.size(); ++k) {
+    const auto& [s, y] = moves_[k];
+    v += (shares[k] - y.dot(v) / s.dot(y)) * s;
+  }
+  return v;
+}
 
 void Bfgs::report(double value, const Vector& gradient) {
   done_ = --evaluations_left_ == 0;
@@ -41,7 +68,12 @@ void Bfgs::move(double value, const Vector& gradient) {
   const Vector s = step_ * direction_;
   const Vector y = gradient_ - gradient;
   const double curvature = s.dot(y);
-  if (curvature > 0) {
+  if (curvature > 0 && covariance_.size() == 0) {
+    constexpr std::size_t remembered = 20;
+    moves_.emplace_back(s, y);
+    if (moves_.size() > remembered) moves_.pop_front();
+    is_fresh_ = false;
+  } else if (curvature > 0) {
     const Vector hy = covariance_ * y;
     covariance_ += ((curvature + y.dot(hy)) / curvature * s - hy) * (s / curvature).transpose() -
                    (s / curvature) * hy.transpose();
@@ -58,11 +90,11 @@ void Bfgs::move(double value, const Vector& gradient) {
 }
 
 void Bfgs::begin_search() {
-  direction_ = covariance_ * gradient_;
+  direction_ = times_covariance(gradient_);
   if (!(gradient_.dot(direction_) > 0) || !direction_.allFinite()) {
     if (is_fresh_) done_ = true;
-    covariance_ = scales_.cwiseAbs2().asDiagonal();
-    direction_ = covariance_ * gradient_;
+    forget();
+    direction_ = times_covariance(gradient_);
     is_fresh_ = true;
   }
   step_ = std::min(1.0, reach_ / direction_.cwiseQuotient(scales_).lpNorm<Eigen::Infinity>());

@@ -20,8 +20,10 @@ Vector first_horizons(const Target& target, Index dimension, Index count) {
     for (const double last = schedule.elapsed[segment.end_row - 1]; row < segment.end_row; ++row)
       shares[static_cast<Index>(row)] = last > 0 ? schedule.elapsed[row] / last : 1;
   std::ranges::sort(shares);
+  // A network's weights are held by their prior.
+  const Index needed = target.model().networks.empty() ? 2 * dimension : 10;
   const double shortest = shares[std::min<Index>(
-      2 * dimension * shares.size() / static_cast<Index>(schedule.observations()), shares.size() - 1)];
+      needed * shares.size() / static_cast<Index>(schedule.observations()), shares.size() - 1)];
   for (Index k = 1; k < count; k += 2)
     horizons[k] = std::max(shortest, std::ldexp(1.0, -2 - static_cast<int>(k / 2 % 6)));
   return horizons;
@@ -30,9 +32,9 @@ Vector first_horizons(const Target& target, Index dimension, Index count) {
 }  // namespace
 
 std::vector<Summit> climb(const Landscape& landscape, const Matrix& starts, const Vector& scales,
-                          bool grow_span, const Progress& progress) {
+                          bool grow_span, const Progress& progress, std::optional<int> evaluations) {
   const auto begin_run = [&](const Vector& from, double horizon) {
-    const int budget = 200 + 20 * static_cast<int>(from.size());
+    const int budget = evaluations.value_or(200 + 20 * static_cast<int>(from.size()));
     return horizon < 1 ? Bfgs(from, scales, stage_tolerance, budget / 3)
                        : Bfgs(from, scales, final_tolerance, budget);
   };
@@ -88,7 +90,7 @@ std::vector<Summit> climb(const Landscape& landscape, const Matrix& starts, cons
   Target& target = landscape.target();
   if (!target.is_stiff() && (target.notice_stiffness(ends.topRows(1), costs.head(1), 0) ||
                              target.notice_stiffness(ends, costs, 0.1)))
-    return climb(landscape, starts, scales, grow_span, progress);
+    return climb(landscape, starts, scales, grow_span, progress, evaluations);
   return summits;
 }
 

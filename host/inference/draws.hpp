@@ -1,15 +1,13 @@
 // Draws as they are saved, whatever made them.
 #pragma once
 
-#include "host/diagnostics/summary.hpp"
-#include "host/inference/device_rows.hpp"
+#include "host/inference/draw_store.hpp"
 
 namespace shoal {
 
 struct Draws {
   DrawShape shape;
-  /// A row for each draw, chain after chain, and a column for each of Model::variables().
-  Matrix variables;
+  DrawStore variables;  ///< A column for each of Model::variables().
   std::vector<VariableSummary> summary;
   /// What the method recorded of each draw, by name.
   std::vector<std::pair<std::string, Vector>> statistics;

@@ -98,7 +98,9 @@ Heights Landscape::evaluate(const Matrix& places, const Matrix& limits, Derivati
 }
 
 Vector Landscape::scales(const Matrix& places) const {
-  return Vector::NullaryExpr(places.cols(), [&](Index i) {
+  return Vector::NullaryExpr(places.cols(), [&](Index i) -> double {
+    if (parameter(i).is_weight() && !parameter(i).spread && !parameter(i).is_bounded())
+      return parameter(i).weight_size;
     const double spread = 0.74 * (quantile(places.col(i), 0.75) - quantile(places.col(i), 0.25));
     // In a logarithmic coordinate, a step of a vague prior's size would overflow.
     return !(spread > 0) ? 1 : parameter(i).is_bounded() ? std::min(spread, 2.0) : spread;

@@ -18,14 +18,14 @@ constexpr kernel::SolverSettings default_solver_settings{default_rtol, default_r
 class ModelKernels {
  public:
   /// Returns while the code is still compiling, so that several modules compile at once.
-  ModelKernels(Backend& backend, const Model& model, const ModelCode& code,
-               std::span<const Schedule> problems, Coordinates coordinates);
+  ModelKernels(Backend& backend, const Model& model, const ModelCode& code, const Schedule& schedule,
+               Coordinates coordinates);
 
   const Module& module() const { return *module_.get(); }
   /// A kernel's handle, looked up once.
   const void* operator[](const std::string& name) const;
 
-  Index segments() const { return segments_; }
+  Index segments() const { return std::ssize(segments_); }
   /// Where each segment's rows begin, and where the last ends.
   const std::vector<Index>& row_ranges() const { return row_ranges_; }
   const kernel::SegmentData& data() const { return data_; }
@@ -40,10 +40,10 @@ class ModelKernels {
   const Model& model_;
   Coordinates coordinates_;
   std::vector<Expr> constants_;
-  std::vector<const Schedule::Segment*> sources_;
+  const std::vector<Schedule::Segment>& segments_;
   std::shared_future<std::shared_ptr<Module>> module_;
   mutable std::map<std::string, const void*> kernels_;
-  Index segments_ = 1;
+
   std::vector<Index> row_ranges_{0};
   std::vector<std::shared_ptr<void>> memory_;
   kernel::SegmentData data_;
@@ -55,7 +55,7 @@ class Program {
   /// Under `probing` a stiff solve is only marked. Under `shared` the implicit method then does it again.
   enum Plan { one_method, probing, shared, implicit };
 
-  Program(Backend& backend, const Model& model, Task task, Solver method, std::span<const Schedule> problems,
+  Program(Backend& backend, const Model& model, Task task, Solver method, const Schedule& schedule,
           Coordinates coordinates);
 
   const ModelKernels& kernels() const { return first_; }

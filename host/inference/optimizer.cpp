@@ -5,6 +5,7 @@
 #include "host/diagnostics/statistics.hpp"
 #include "host/graph/derivative.hpp"
 #include "host/inference/climb.hpp"
+#include "host/inference/network_search.hpp"
 #include "host/inference/newton.hpp"
 #include "host/inference/solver_check.hpp"
 #include "host/inference/starts.hpp"
@@ -41,6 +42,7 @@ class Optimizer {
         first_points(target_, starts_at_once, anchors_, options_.init, streams_).positions());
     scales_ = landscape_.scales(prior);
     typical_ = Vector::NullaryExpr(prior.cols(), [&](Index i) { return quantile(prior.col(i), 0.5); });
+    if (!target_.model().networks.empty()) return search_networks(prior, run);
     Index launched = 0;
     do {
       const Index count =
@@ -67,6 +69,39 @@ class Optimizer {
     Matrix starts = landscape_.unfold(draw_prior(target_, count, anchors_, {}, streams_));
     if (launched == 0) starts.topRows(prior.rows()) = prior;
     return starts;
+  }
+
+  /// Short climbs pick the starts that are worth long ones. Only the best optimum is kept, since the others
+  /// are
+  /// mostly copies of it.
+  Matrix search_networks(const Matrix& prior, Run& run) {
+    const bool is_small = target_.dimension() <= largest_dense_dimension;
+    run.starts = options_.starts.value_or(is_small ? starts_at_once : 8);
+    std::vector<Summit> summits =
+        search_weights(landscape_,
+                       landscape_.fold(run.starts <= prior.rows() ? Matrix(prior.topRows(run.starts))
+                                                                  : more_starts(prior, 0, run.starts)),
+                       300, options_.progress);
+    double gain = HUGE_VAL;
+    for (int round = 0;
+         round < 8 && gain > 1e-3 * (is_small ? 1 : static_cast<double>(target_.schedule().observations()));
+         ++round) {
+      const double before = summits.front().value;
+      const Matrix best = Matrix::NullaryExpr(std::min<Index>(8, std::ssize(summits)), prior.cols(),
+                                              [&](Index k, Index i) { return summits[k].place[i]; });
+      summits = climb(landscape_, best, scales_, false, options_.progress, is_small ? 2000 : 500);
+      gain = summits.front().value - before;
+    }
+    Optimum& best = optima_.emplace_back(Optimum{{summits.front().place, summits.front().value}});
+    best.starts = std::ranges::count_if(
+        summits, [&](const Summit& summit) { return summit.value > best.value - 0.01; });
+    if (gain > 0.1 + 1e-3 * static_cast<double>(target_.schedule().observations()))
+      run.problems.emplace_back(
+          "No maximum was reached: the objective still rises, and may have none if the network can pass "
+          "through every point. Use fewer units, a tighter prior, or 'shoal sample'.");
+    run.notes.emplace_back(
+        "A network has many optima, so this one has no standard errors. 'shoal sample' gives intervals.");
+    return report(run);
   }
 
   bool has_tie() const {
@@ -168,10 +203,16 @@ class Optimizer {
   /// The gradient is zero at an optimum, so the inverse Hessian changes coordinates as a covariance does.
   void add_estimates(const Optimum& best, const Matrix& parameters, Run& run) const {
     const Matrix position = landscape_.fold(best.place.transpose());
+    Matrix values = target_.variables_at(position);
+    values.leftCols(parameters.cols()) = parameters;
     const std::vector<Expr> positions = target_.model().graph->leaves(graph::Op::position, best.place.size());
     for (const Report& variable : target_.model().variables()) {
       const Index i = std::ssize(run.estimates);
       const bool is_parameter = i < parameters.size();
+      if (best.standings.empty()) {
+        run.estimates.push_back({variable.name, values(0, i)});
+        continue;
+      }
       Eigen::RowVectorXd slopes = target_.compute(jacobian({variable.value}, positions)[0], position)
                                       .cwiseProduct(landscape_.fold_slopes(best.place).transpose());
       const double size = (slopes.cwiseAbs() * best.blind.cwiseAbs()).norm();
@@ -182,9 +223,7 @@ class Optimizer {
           !uses_bound && !best.has(Refined::unsettled) && !best.has(Refined::at_kink) &&
           (is_parameter ? best.standings[i] == Refined::determined
                         : (slopes * best.blind).norm() <= 1e-4 * std::max(size, (slopes * best.root).norm()));
-      run.estimates.push_back(
-          {variable.name, is_parameter ? parameters(0, i) : target_.compute({variable.value}, position)(0, 0),
-           has_error ? (slopes * best.root).norm() : NAN});
+      run.estimates.push_back({variable.name, values(0, i), has_error ? (slopes * best.root).norm() : NAN});
     }
   }
 
@@ -247,7 +286,7 @@ class Optimizer {
     }
     Matrix parameters = parameters_at(best);
     add_estimates(best, parameters, run);
-    add_verdict(best, run);
+    if (!best.standings.empty()) add_verdict(best, run);
     target_.solver = tight_solver();
     const Matrix position = landscape_.fold(best.place.transpose());
     run.log_likelihood = target_.evaluate(position).log_likelihoods()[0];

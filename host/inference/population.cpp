@@ -6,6 +6,7 @@
 
 #include "host/diagnostics/statistics.hpp"
 #include "host/inference/adaptation.hpp"
+#include "host/inference/network_search.hpp"
 
 namespace shoal {
 namespace {
@@ -55,6 +56,18 @@ class Approach {
     chains_.set_points(points);
   }
 
+  /// A little noise parts the copies of one point, and gives the first metric a spread to go by.
+  void start_near(const Points& centres) {
+    Points points =
+        target_.evaluate(Matrix::NullaryExpr(centres.size(), target_.dimension(), [&](Index k, Index i) {
+          const Walls& walls = model_.parameters[i].walls;
+          return std::clamp(centres.positions()(k, i) + 0.002 * streams_.normal(), walls.lower, walls.upper);
+        }));
+    for (Index k = 0; k < points.size(); ++k)
+      if (!points.is_valid(k)) points.cells.row(k) = centres.cells.row(k);
+    chains_.set_points(points);
+  }
+
   /// Moves in rounds until the log density has stopped rising and the centring has settled.
   Arrival run() {
     Points recent = chains_.points();
@@ -68,7 +81,7 @@ class Approach {
       target_.allow_steps(recent.steps().maxCoeff());
       tuning_.metric = metric_of(recent);
       for (int iteration = 0; iteration < 3; ++iteration) {
-        tuning_.leapfrogs = std::clamp(1.5 / tuning_.step_size, 2.0, 16.0);
+        tuning_.leapfrogs = std::clamp(1.5 / tuning_.step_size, 2.0, model_.networks.empty() ? 16.0 : 64.0);
         iterate_and_adapt(chains_, tuning_);
       }
       const Vector now = drop_stragglers(recent);
@@ -174,6 +187,10 @@ std::optional<Index> distinction(const Arrival& a, const Arrival& b) {
 }  // namespace
 
 Metric population_metric(const Model& model, const Matrix& offsets, const Matrix& gradients) {
+  // Chains hold a network's units in different orders, so they share no correlations.
+  if (!model.networks.empty())
+    return Metric::diagonal((offsets.colwise().norm().array() / std::sqrt(offsets.rows())).max(1e-12))
+        .refitted(offsets, gradients, 1);
   // The parameters of one level of one grouping lie side by side.
   const auto shared = static_cast<Index>(model.shared_slots);
   const bool is_small = shared <= std::min<Index>(largest_dense_dimension, offsets.rows() / 2);
@@ -200,6 +217,20 @@ Metric population_metric(const Model& model, const Matrix& offsets, const Matrix
   }
   std::erase(sizes, 0);
   return Metric::with_border(offsets, gradients, sizes);
+}
+
+void bring_networks_to_posterior(Chains& chains, Tuning& tuning, const Points& prior, Streams& streams,
+                                 const Progress& progress) {
+  Target& target = chains.target();
+  const Landscape landscape = Landscape::pooled(target);
+  const std::vector<Summit> summits = search_weights(landscape, prior.positions(), 150, progress);
+  const Points best = target.evaluate(
+      landscape.fold(Matrix::NullaryExpr(chains.size(), landscape.dimension(), [&](Index k, Index i) {
+        return summits[k % summits.size()].place[i];
+      })));
+  Approach approach(chains, tuning, streams, progress);
+  approach.start_near(best);
+  tuning = approach.run().tuning;
 }
 
 std::optional<std::string> bring_to_posterior(Chains& chains, Tuning& tuning, const Scouts& scouts,

@@ -17,8 +17,6 @@
 namespace shoal {
 namespace {
 
-constexpr Index fewest_warmup_chains = 256;
-
 constexpr int most_tries = 5;
 /// Enough that a posterior near to normal mostly passes its first check.
 constexpr double first_draws_per_ess = 2;
@@ -37,10 +35,11 @@ class Sampler {
       : target_(target),
         kernels_(kernels),
         options_(options),
+        has_networks_(!target.model().networks.empty()),
         streams_(streams),
         warmup_(target, kernels, streams,
-                {std::max(fewest_warmup_chains, round_up(options.chains, tempering_groups)), options.init,
-                 options.progress}) {}
+                {std::max(usual_chains(target.model()), round_up(options.chains, tempering_groups)),
+                 options.init, options.progress}) {}
 
   /// Empty if the solver's error matters and `may_stop` allows starting again.
   std::optional<Posterior> run(bool may_stop) {
@@ -49,14 +48,15 @@ class Sampler {
     for (int tries = 1, caution = 0;; ++tries) {
       if (!warmup_.settle(earlier_draws, caution, may_stop)) return std::nullopt;
       const Verdict verdict = sample(posterior, tries);
+      // A network's tuning is simple, and a try goes on for as long as it can be afforded.
       const bool tuning_may_help =
-          verdict.diverges || ((verdict.lacks_ess() || !verdict.has_mixed()) && can_reach_ess());
+          verdict.diverges ||
+          (!has_networks_ && (verdict.lacks_ess() || !verdict.has_mixed()) && can_reach_ess());
       if (!tuning_may_help || tries == most_tries || evaluations_left() < 0) break;
       earlier_draws = draws_to_learn_from(posterior);
       if (verdict.diverges) caution = 2 * caution + 1;
     }
-    if (warmup_.solver_error_matters(
-            posterior.positions()(spread_indices(posterior.shape.size(), 128), Eigen::all))) {
+    if (warmup_.solver_error_matters(posterior.positions.some(128))) {
       if (may_stop) return std::nullopt;
       posterior.problems.push_back(solver_error_problem(target_.solver));
     }
@@ -65,6 +65,10 @@ class Sampler {
   }
 
  private:
+  bool is_weight(Index variable) const {
+    return variable < target_.dimension() && target_.model().parameters[variable].is_weight();
+  }
+
   double needed_ess(DrawShape shape) const {
     const auto batches = static_cast<double>(shape.batches());
     if (!options_.draws) return std::max(options_.ess, least_ess_per_chain * batches);
@@ -80,9 +84,9 @@ class Sampler {
   double evaluations_left() const {
     const double asked =
         options_.draws ? static_cast<double>(*options_.draws * options_.chains) / 4 : options_.ess;
-    return most_evaluations_per_ess *
-               std::max(asked, least_ess_per_chain *
-                                   static_cast<double>(std::max(options_.chains, fewest_warmup_chains))) -
+    return (has_networks_ ? 3 : 1) * most_evaluations_per_ess *
+               std::max(asked, least_ess_per_chain * static_cast<double>(std::max(
+                                                         options_.chains, usual_chains(target_.model())))) -
            spent_;
   }
 
@@ -91,10 +95,10 @@ class Sampler {
   Matrix draws_to_learn_from(const Posterior& posterior) const {
     if (posterior.tuning.jumps.empty()) return {};
     const std::vector<Index> some = spread_indices(posterior.shape.size(), 32768);
-    const Matrix positions = posterior.positions()(some, Eigen::all);
+    const Matrix positions = posterior.positions.rows(some);
 
-    const Vector ratios =
-        posterior.draws.col(kernel::draw_log_density)(some) - posterior.tuning.jumps.log_density(positions);
+    const Vector ratios = posterior.records.column(kernel::draw_log_density)(some) -
+                          posterior.tuning.jumps.log_density(positions);
     const Vector weights = normalised_weights((ratios.array() - quantile(ratios, 0.5)).max(0).min(2));
     return positions(streams_.resample(weights, std::min<Index>(weights.size() / 4 + 1, 3072)), Eigen::all);
   }
@@ -103,19 +107,25 @@ class Sampler {
   void extend(Posterior& posterior, Chains& chains, Index count) {
     const Index width = kernel::draw_position + target_.dimension();
     const Index old = posterior.shape.draws;
-    Matrix draws(chains.size() * (old + count), width);
-    for (Index chain = 0; chain < chains.size() && old > 0; ++chain)
-      draws.middleRows(chain * (old + count), old) = posterior.draws.middleRows(chain * old, old);
-    // Pieces keep the device's share of memory small and the progress bar moving.
-    const Index piece = std::max<Index>(32 / posterior.thinning, count / 16 + 1);
+
+    // Pieces keep memory small and the progress bar moving.
+    const Index piece = std::min<Index>(std::max<Index>(32 / posterior.thinning, count / 16 + 1),
+                                        DrawStore::values_at_once / (width * chains.size()) + 1);
     for (Index done = 0; done < count; done += piece) {
       options_.progress("sampling", static_cast<double>(old + done) / static_cast<double>(old + count));
       const Matrix saved = chains.sample(std::min(piece, count - done), posterior.thinning);
-      for (Index draw = 0; draw * width < saved.cols(); ++draw)
-        draws(Eigen::seqN(old + done + draw, chains.size(), old + count), Eigen::all) =
-            saved.middleCols(draw * width, width);
+      const Index draws = saved.cols() / width;
+      Matrix rows(chains.size() * draws, width);
+      for (Index draw = 0; draw < draws; ++draw)
+        rows(Eigen::seqN(draw, chains.size(), draws), Eigen::all) = saved.middleCols(draw * width, width);
+      posterior.records.append(rows.leftCols(kernel::draw_position), chains.size());
+      posterior.positions.append(rows.rightCols(target_.dimension()), chains.size());
+      Matrix variables = target_.variables_at(rows.rightCols(target_.dimension()));
+      if (options_.pointwise != nullptr)
+        posterior.pointwise.append(
+            (*options_.pointwise)(variables.leftCols(target_.dimension()), target_.solver), chains.size());
+      posterior.variables.append(std::move(variables), chains.size());
     }
-    posterior.draws = std::move(draws);
     posterior.shape = {chains.size(), old + count};
     const Tallies tallies = chains.take_tallies();
     std::ranges::transform(tallies.sums, posterior.tallies.sums, posterior.tallies.sums.begin(), std::plus{});
@@ -125,24 +135,34 @@ class Sampler {
   Verdict assess(Posterior& posterior) const {
     std::vector<std::string> names;
     for (const Report& variable : target_.model().variables()) names.push_back(variable.name);
-    posterior.variables = target_.variables_at(posterior.positions());
+
     const Matrix memberships = list_modes(posterior);
     Matrix others(posterior.shape.size(), 1 + memberships.cols());
-    others << posterior.draws.col(kernel::draw_log_density), memberships;
-    std::vector<VariableSummary> summary = summarize(target_.backend(), posterior.variables, posterior.shape);
+    others << posterior.records.column(kernel::draw_log_density), memberships;
+    std::vector<VariableSummary> summary = posterior.variables.summarize(target_.backend());
     std::ranges::copy(summarize(target_.backend(), others, posterior.shape), std::back_inserter(summary));
     names.emplace_back("the log density");
     names.resize(summary.size(), "the weight of a mode");
     for (std::size_t k = 0; k < summary.size(); ++k) summary[k].variable = names[k];
-    posterior.summary.assign(summary.begin(), summary.begin() + posterior.variables.cols());
-    const auto parameters = static_cast<std::size_t>(target_.dimension());
-    return judge(std::span(summary).first(parameters), std::span(summary).subspan(parameters),
-                 posterior.tallies, needed_ess(posterior.shape));
+    posterior.summary.assign(summary.begin(), summary.begin() + posterior.variables.width());
+    std::vector<VariableSummary> watched;
+    std::vector<VariableSummary> derived(summary.begin() + target_.dimension(), summary.end());
+    for (Index i = 0; i < target_.dimension(); ++i)
+      if (!is_weight(i)) watched.push_back(summary[i]);
+    // The weights' prior is most of the log density, which must therefore mix, but need not be known
+    // precisely.
+    if (has_networks_) derived.back().ess_bulk = derived.back().ess_tail = NAN;
+    for (std::size_t k = 0; const VariableSummary& row : posterior.pointwise.summarize(target_.backend()))
+      derived.emplace_back(row).variable = options_.pointwise->names()[k++];
+
+    return judge(watched, derived, posterior.tallies, needed_ess(posterior.shape));
   }
 
   /// Lists the modes that hold draws. Gives a column for each, if there are several, of which draws it holds.
   Matrix list_modes(Posterior& posterior) const {
-    const std::vector<ModeOfDraws> modes = find_modes(warmup_.peaks(), posterior.positions());
+    const Mixture peaks = warmup_.peaks();
+    const std::vector<ModeOfDraws> modes =
+        peaks.empty() ? std::vector<ModeOfDraws>{} : find_modes(peaks, posterior.positions.all());
     Matrix memberships(posterior.shape.size(), modes.size() > 1 ? std::ssize(modes) : 0);
     for (Index k = 0; k < memberships.cols(); ++k) memberships.col(k) = modes[k].members;
     posterior.modes.clear();
@@ -159,8 +179,8 @@ class Sampler {
   /// suits a normal leaves a skewed parameter's far quantile several times less certain.
   double length_for_quantiles(const Posterior& posterior) const {
     double worst = 0;
-    for (const VariableSummary& summary : posterior.summary)
-      worst = std::fmax(worst, summary.mcse_quantiles / summary.sd);
+    for (Index i = 0; const VariableSummary& summary : posterior.summary)
+      if (!is_weight(i++)) worst = std::fmax(worst, summary.mcse_quantiles / summary.sd);
     return std::pow(worst / largest_quantile_error, 2) * options_.ess;
   }
 
@@ -172,7 +192,7 @@ class Sampler {
     Chains chains(target_, kernels_, streams_, population.points().select(chosen));
     posterior = {};
     posterior.tuning = warmup_.tuning();
-    posterior.thinning = Index{1} << (tries - 1);
+    posterior.thinning = has_networks_ ? 1 : Index{1} << (tries - 1);
     chains.tune(posterior.tuning);
 
     const DrawShape long_run{options_.chains, 1000};
@@ -180,7 +200,8 @@ class Sampler {
         std::ceil(first_draws_per_ess * needed_ess(long_run) / static_cast<double>(options_.chains)));
     extend(posterior, chains, options_.draws.value_or(first));
     Verdict verdict = assess(posterior);
-    const double longest = (tries == most_tries ? 8 : 1) * longest_extension * static_cast<double>(first);
+    const double longest =
+        (tries == most_tries || has_networks_ ? 8 : 1) * longest_extension * static_cast<double>(first);
     for (bool has_refined = false; !options_.draws && !verdict.diverges;) {
       const auto draws = static_cast<double>(posterior.shape.draws);
       const double affordable =
@@ -212,11 +233,11 @@ class Sampler {
   void finish(Posterior& posterior) const {
     posterior.has_tempered = warmup_.has_tempered();
     std::ranges::copy(warmup_.problems(), std::back_inserter(posterior.problems));
-    posterior.statistics = {{"lp", posterior.draws.col(kernel::draw_log_density)},
-                            {"diverging", posterior.draws.col(kernel::draw_diverged)}};
+    posterior.statistics = {{"lp", posterior.records.column(kernel::draw_log_density)},
+                            {"diverging", posterior.records.column(kernel::draw_diverged)}};
     if (const auto problem = warmup_.scouts().incomplete_search()) posterior.problems.push_back(*problem);
     const std::vector<Parameter>& parameters = target_.model().parameters;
-    if (auto problem = improper_posterior(target_, posterior.positions(), posterior.tuning.metric,
+    if (auto problem = improper_posterior(target_, posterior.positions.some(512), posterior.tuning.metric,
                                           !posterior.problems.empty()))
       posterior.problems.insert(posterior.problems.begin(), *problem);
     for (const VariableSummary& summary : posterior.summary)
@@ -226,13 +247,14 @@ class Sampler {
         std::ranges::none_of(parameters, [](const Parameter& p) { return p.prior.family->is_flat(); });
     if (is_proper && !posterior.tuning.jumps.empty())
       posterior.log_evidence =
-          bridge_evidence(posterior.draws.col(kernel::draw_chain_ratio),
-                          posterior.draws.col(kernel::draw_proposal_ratio), posterior.shape);
+          bridge_evidence(posterior.records.column(kernel::draw_chain_ratio),
+                          posterior.records.column(kernel::draw_proposal_ratio), posterior.shape);
   }
 
   Target& target_;
   const SamplerKernels& kernels_;
   const SamplerOptions& options_;
+  bool has_networks_;
   Streams& streams_;
   Warmup warmup_;
   double spent_ = 0;

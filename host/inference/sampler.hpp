@@ -3,8 +3,12 @@
 
 #include "host/inference/chains.hpp"
 #include "host/inference/draws.hpp"
+#include "host/inference/pointwise.hpp"
 
 namespace shoal {
+
+/// A network's moves are long, and every chain must make many in warm-up, so it has fewer.
+inline Index usual_chains(const Model& model) { return model.networks.empty() ? 256 : 64; }
 
 struct SamplerOptions {
   kernel::Word seed = 1;
@@ -13,7 +17,8 @@ struct SamplerOptions {
   std::optional<Index> draws;
   NamedValues init;
   Progress progress = [](const std::string&, double) {};
-  double most_draws = HUGE_VAL;  ///< That a run may extend itself to.
+  double most_draws = HUGE_VAL;          ///< That a run may extend itself to.
+  const Pointwise* pointwise = nullptr;  ///< Judged in place of the networks' weights.
 };
 
 struct Cost {
@@ -27,8 +32,9 @@ struct Cost {
 };
 
 struct Posterior : Draws {
-  /// A row for each draw, chain after chain, with the columns of kernel::DrawRow.
-  Matrix draws;
+  DrawStore positions;
+  DrawStore pointwise;
+  DrawStore records;  ///< The columns of kernel::DrawRow before the position.
 
   std::vector<std::string> problems;
   std::vector<std::string> notes;
@@ -39,8 +45,6 @@ struct Posterior : Draws {
   Index thinning = 1;
   bool has_tempered = false;
   Cost sampling;  ///< Of the draws that were kept.
-
-  auto positions() const { return draws.rightCols(draws.cols() - kernel::draw_position); }
 };
 
 /// May leave the target's solver settings tighter than it found them.

@@ -10,8 +10,6 @@ namespace shoal {
 
 constexpr Index scouts_at_once = 64;
 constexpr int enough_finders = 4;
-/// Above this there are no scouts, and no matrices of every pair of parameters.
-constexpr Index largest_dense_dimension = 200;
 
 /// A local maximum of the posterior, with its Laplace approximation.
 struct Peak {

@@ -15,7 +15,7 @@ Simulator::Simulator(Backend& backend, const Model& model, const Schedule& sched
     : backend_(backend),
       model_(model),
       schedule_(schedule),
-      program_(backend, model, Task::simulate, method, {&schedule, 1}, Coordinates::natural) {
+      program_(backend, model, Task::simulate, method, schedule, Coordinates::natural) {
   if (program_.may_switch()) program_.follow(Program::probing);
 }
 

@@ -12,6 +12,18 @@ namespace {
 
 constexpr int most_redraws = 10;
 
+/// Draws from the prior or, for a weight, from a narrower copy of it.
+Vector starting_values(const Target& target, const Parameter& parameter, const Matrix& positions,
+                       const Vector& uniforms) {
+  const auto at = [&](const Vector& u) -> Eigen::ArrayXd {
+    return target.compute({parameter.draw}, positions, u).col(0);
+  };
+  if (!parameter.is_weight()) return at(uniforms);
+  const Eigen::ArrayXd median = at(Vector::Constant(uniforms.size(), 0.5));
+  const Eigen::ArrayXd spread = (at(Vector::Constant(uniforms.size(), 0.84)) - median).abs();
+  return median + (at(0.05 + 0.9 * uniforms.array()) - median) * (parameter.weight_size / spread).min(1);
+}
+
 }  // namespace
 
 Anchors default_anchors(const Model& model) {
@@ -42,7 +54,7 @@ Matrix draw_prior(const Target& target, Index count, const Anchors& anchors, con
     const auto start = given.find(parameter.name.text);
     const Vector values = start != given.end()
                               ? Vector::Constant(count, start->second)
-                              : Vector(target.compute({parameter.draw}, positions, streams.uniforms(count)));
+                              : starting_values(target, parameter, positions, streams.uniforms(count));
     positions.col(i) = target.compute({parameter.coordinate}, positions, values);
     const auto is_usable = [&](double u) {
       return std::isfinite(u) && u >= parameter.walls.lower && u <= parameter.walls.upper;

@@ -31,6 +31,11 @@ class Streams {
     return z;
   }
 
+  void shuffle(std::vector<Index>& items) {
+    for (Index k = std::ssize(items) - 1; k > 0; --k)
+      std::swap(items[k], items[static_cast<Index>(uniform() * static_cast<double>(k + 1))]);
+  }
+
   /// Systematic resampling: `count` indices, in order, each about as often as its weight says.
   std::vector<Index> resample(const Vector& weights, Index count) {
     std::vector<Index> chosen;

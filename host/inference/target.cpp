@@ -6,14 +6,14 @@
 
 namespace shoal {
 
-Target::Target(Backend& backend, const Model& model, std::span<const Schedule> problems,
-               Coordinates coordinates, Solver method)
+Target::Target(Backend& backend, const Model& model, const Schedule& schedule, Coordinates coordinates,
+               Solver method)
     : backend_(backend),
       model_(model),
-      problems_(problems),
+      schedule_(schedule),
       method_(method),
-      formulas_(model, problems.front(), coordinates),
-      program_(backend, model, Task::evaluate, method, problems, coordinates) {}
+      formulas_(model, schedule, coordinates),
+      program_(backend, model, Task::evaluate, method, schedule, coordinates) {}
 
 bool Target::notice_stiffness(const Matrix& positions, const Vector& steps, double share) {
   constexpr double fewest_stiff_steps = 300;
@@ -48,8 +48,7 @@ DeviceRows Target::make_workspace(Index chains) const {
 }
 
 kernel::EvaluateArguments Target::arguments(const DeviceRows& points, const DeviceRows& workspace) const {
-  const Index problems = std::ssize(problems_);
-  return {.grid = {round_up(points.chains() / problems, backend_.width()), kernels().segments(), problems},
+  return {.grid = {round_up(points.chains(), backend_.width()), kernels().segments()},
           .layout = {dimension()},
           .points = points.view(),
           .workspace = workspace.view(),
@@ -74,12 +73,12 @@ Points Target::evaluate(const Matrix& positions, Derivatives derivatives, const 
   const kernel::PointLayout layout{dimension()};
   const Index count = positions.rows();
   const Index lanes = round_up(count, backend_.width());
-  const Index problems = std::ssize(problems_);
+
   Matrix block = Matrix::Zero(lanes, layout.rows());
   block.topLeftCorner(count, dimension()) = positions;
   block.col(layout.status()).tail(lanes - count).setConstant(kernel::skipped);
-  const DeviceRows points(backend_, layout.rows(), lanes * problems);
-  points.upload(block.replicate(problems, 1));
+  const DeviceRows points(backend_, layout.rows(), lanes);
+  points.upload(block);
   const DeviceRows workspace = make_workspace(points.chains());
 
   kernel::EvaluateArguments launch = arguments(points, workspace);
@@ -87,16 +86,17 @@ Points Target::evaluate(const Matrix& positions, Derivatives derivatives, const 
   const DeviceRows own_limits(backend_, limits.cols(), points.chains());
   if (limits.size() > 0) own_limits.upload(limits);
   launch.limits = own_limits.view();
+  launch.minibatch = minibatch;
   std::vector<Launch> launches;
   add_launches(launches, launch, derivatives);
   backend_.run_share(launches);
   (derivatives == Derivatives::gradient ? gradient_count : value_count) +=
-      static_cast<double>(count * problems);
+      static_cast<double>(count) / static_cast<double>(minibatch.every);
 
-  std::vector<Index> kept;
-  for (Index k = 0; k < points.chains(); ++k)
-    if (k % lanes < count) kept.push_back(k);
-  return Points{points.download()}.select(kept);
+  Points result{points.download().topRows(count)};
+  result.cells.col(layout.log_likelihood()) *= static_cast<double>(minibatch.every);
+  result.cells.middleCols(layout.likelihood_gradient(0), dimension()) *= static_cast<double>(minibatch.every);
+  return result;
 }
 
 Matrix Target::centre(const std::vector<Centring>& centrings, Matrix positions) {

@@ -41,13 +41,13 @@ constexpr double first_step_budget = 5000;
 
 class Target {
  public:
-  /// Each schedule is one problem of a batch. The backend, model and schedules must outlive the target.
-  Target(Backend& backend, const Model& model, std::span<const Schedule> problems, Coordinates coordinates,
+  /// The backend, model and schedule must outlive the target.
+  Target(Backend& backend, const Model& model, const Schedule& schedule, Coordinates coordinates,
          Solver method = Solver::automatic);
 
   Backend& backend() const { return backend_; }
   const Model& model() const { return model_; }
-  const Schedule& schedule() const { return problems_.front(); }
+  const Schedule& schedule() const { return schedule_; }
   Index dimension() const { return std::ssize(model_.parameters); }
   Solver method() const { return method_; }
   const ModelKernels& kernels() const { return program_.kernels(); }
@@ -67,7 +67,7 @@ class Target {
   void add_launches(std::vector<Launch>& launches, const DeviceRows& points, const DeviceRows& workspace,
                     Derivatives derivatives) const;
 
-  /// Evaluates each row of `positions`; in a batch, for each problem in turn. `limits` may give each
+  /// Evaluates each row of `positions`. `limits` may give each
   /// its own kernel::LimitRow values.
   Points evaluate(const Matrix& positions, Derivatives derivatives = Derivatives::gradient,
                   const Matrix& limits = {});
@@ -89,6 +89,8 @@ class Target {
   Matrix centre(const std::vector<Centring>& centrings, Matrix positions);
 
   kernel::SolverSettings solver = default_solver_settings;
+  /// What `evaluate` scores. It scales the likelihood up to stand for the whole.
+  kernel::Minibatch minibatch;
   std::function<void()> on_stiffness;  ///< Called when the implicit method is brought in.
   double gradient_count = 0;
   double value_count = 0;
@@ -100,7 +102,7 @@ class Target {
 
   Backend& backend_;
   const Model& model_;
-  std::span<const Schedule> problems_;
+  const Schedule& schedule_;
   Solver method_;
   Formulas formulas_;
   Program program_;

@@ -7,16 +7,21 @@
 #include "host/diagnostics/psis.hpp"
 #include "host/diagnostics/statistics.hpp"
 #include "host/inference/advi.hpp"
+#include "host/inference/network_search.hpp"
 #include "host/inference/propriety.hpp"
 #include "host/inference/scouts.hpp"
 #include "host/inference/solver_check.hpp"
+#include "shoal/error.hpp"
 
 namespace shoal {
 namespace {
 
-constexpr DrawShape saved_shape{8, 500};
+constexpr DrawShape usual_shape{8, 500};
+/// A step of a full-rank fit costs the cube of this.
+constexpr Index most_fullrank_parameters = 500;
+constexpr Index usual_batch_rows = 256;
 constexpr Index draws_in_a_batch = 1000;
-constexpr Index extra_draws = 8 * draws_in_a_batch;
+
 constexpr double largest_pareto_k = 0.7;
 constexpr double largest_ripple_variance = 0.03;  // of log weights
 /// What importance weighting may do to a mean, in sds, and to the log of an sd.
@@ -26,8 +31,8 @@ constexpr double largest_failed_share = 0.005;
 constexpr const char* remedy = "Use 'shoal sample'.";
 
 /// Standard normal draws, shifted and scaled to have exactly their mean and covariance.
-Matrix standard_draws(Index dimension, Streams& streams) {
-  Matrix z = streams.normals(saved_shape.size() * dimension).reshaped(saved_shape.size(), dimension);
+Matrix standard_draws(Index count, Index dimension, Streams& streams) {
+  Matrix z = streams.normals(count * dimension).reshaped(count, dimension);
   if (dimension > largest_dense_dimension) return z;
   z.rowwise() -= z.colwise().mean();
   const Eigen::LLT<Matrix> root(z.transpose() * z / static_cast<double>(z.rows() - 1));
@@ -41,6 +46,7 @@ double mean_pareto_k(const Vector& log_weights) {
   // that are nearly equal. Those get Hill's estimate, which has none.
   if (variance(log_weights) < largest_ripple_variance)
     return (log_weights.array() - quantile(log_weights, 0.95)).max(0).mean() / 0.05;
+  if (log_weights.size() < draws_in_a_batch) return pareto_smooth(log_weights).pareto_k;
   double sum = 0;
   for (Index first = 0; first < log_weights.size(); first += draws_in_a_batch)
     sum += pareto_smooth(log_weights.segment(first, draws_in_a_batch)).pareto_k;
@@ -66,9 +72,13 @@ void judge_weights(const Model& model, const Matrix& places, const Vector& log_w
         "The approximation is poor: Pareto k is {:.2f}, and should be under {}. The posterior is wider or of "
         "another shape. {}",
         run.pareto_k, largest_pareto_k,
-        run.method == "meanfield" ? "Use --family fullrank, or 'shoal sample'." : remedy));
+        !model.networks.empty() ? "That is usual for a network: the fitted curve may serve, but its spread "
+                                  "is not that of the posterior, which 'shoal sample' gives."
+        : run.method == "meanfield" ? "Use --family fullrank, or 'shoal sample'."
+                                    : remedy));
   const Vector weights = normalised_weights(log_weights);
   for (Index i = 0; i < places.cols(); ++i) {
+    if (model.parameters[i].is_weight()) continue;
     const Eigen::ArrayXd z =
         (places.col(i).array() - places.col(i).mean()) / std::sqrt(variance(places.col(i)));
     const double shift = weights.dot(z.matrix());
@@ -106,30 +116,81 @@ Component first_guess(const Landscape& landscape, const std::vector<Peak>& peaks
   return {1, places.row(best), (0.1 * landscape.scales(places)).asDiagonal()};
 }
 
+/// A few places at a time, since each takes room for a gradient in every segment.
+Vector heights_at(const Landscape& landscape, const Matrix& places) {
+  const Target& target = landscape.target();
+  const Index at_once = round_up(
+      DrawStore::values_at_once / (std::ssize(target.model().slots) * (target.kernels().segments() + 3)) + 1,
+      64);
+  Vector heights(places.rows());
+  for (Index first = 0; first < places.rows(); first += at_once) {
+    const Index count = std::min(at_once, places.rows() - first);
+    heights.segment(first, count) =
+        landscape.evaluate(places.middleRows(first, count), {}, Derivatives::none).values;
+  }
+  return heights;
+}
+
+/// How many minibatches the data are dealt into.
+Index count_batches(const Target& target, std::optional<int> size) {
+  const auto rows = static_cast<Index>(target.schedule().rows());
+  const Index units = target.model().states.empty() ? rows : target.kernels().segments();
+  if (size) return std::max<Index>(1, units / *size);
+  return target.model().networks.empty() || rows < 4 * usual_batch_rows
+             ? 1
+             : std::min(rows / usual_batch_rows, (units + 3) / 4);
+}
+
+/// A regression's loss falls from anywhere, but a trajectory must first be brought near its data.
+Vector adam_start(const Landscape& landscape, const Points& prior, const Progress& progress) {
+  if (!landscape.target().model().states.empty())
+    return search_weights(landscape, prior.positions(), 150, progress).front().place;
+  Index best = 0;
+  (prior.log_likelihoods() + prior.log_priors()).maxCoeff(&best);
+  return landscape.unfold(prior.positions().row(best)).transpose();
+}
+
 }  // namespace
 
 Draws approximate_posterior(Target& target, const VariationalOptions& options, Run& run) {
   Streams streams(run.seed);
   target.solver.step_budget = first_step_budget;
+  const Index batches = count_batches(target, options.batch);
+  const bool uses_adam = batches > 1 || !target.model().networks.empty();
+  if (uses_adam && options.family == Family::fullrank && target.dimension() > most_fullrank_parameters)
+    throw InputError(
+        fmt::format("{} has {} parameters, and a full-rank fit of it may have {}; use --family meanfield",
+                    target.model().source.name, target.dimension(), most_fullrank_parameters));
+  target.minibatch = {batches, 0};
   const Points prior =
       first_points(target, scouts_at_once, default_anchors(target.model()), options.init, streams);
   Scouts scouts(Landscape(target), prior.positions(), options.progress);
-  scouts.explore(prior.positions(), streams);
+  if (target.model().networks.empty()) scouts.explore(prior.positions(), streams);
   const std::vector<Peak> peaks = scouts.peaks();
 
   const Landscape landscape(target);
-  const Matrix z = standard_draws(target.dimension(), streams);
+  // Each draw is weighed on all the data, so a large job gets fewer.
+  const double cost =
+      static_cast<double>(target.schedule().rows()) * static_cast<double>(target.model().slots.size());
+  const DrawShape saved_shape = uses_adam && cost > 2e7 ? DrawShape{8, 50} : usual_shape;
+  const Index extra_draws = uses_adam ? 0 : 8 * draws_in_a_batch;
+  const Matrix z = standard_draws(saved_shape.size(), target.dimension(), streams);
   Approximation fit;
   bool is_inexact = false;
   do {
-    fit = fit_normal(landscape, first_guess(landscape, peaks, prior), options.family, streams,
-                     options.progress);
+    fit = uses_adam ? fit_normal_by_adam(landscape,
+                                         peaks.empty() ? adam_start(landscape, prior, options.progress)
+                                                       : peaks.front().unfolded.mean,
+                                         landscape.scales(landscape.unfold(prior.positions())),
+                                         options.family, batches, streams, options.progress)
+                    : fit_normal(landscape, first_guess(landscape, peaks, prior), options.family, streams,
+                                 options.progress);
     is_inexact = solver_error_matters(target, landscape.fold(fit.normal.places(z.topRows(32))), {});
   } while (is_inexact && tighten(target.solver));
 
   const Matrix places = fit.normal.places(z);
   const Matrix positions = landscape.fold(places);
-  const Vector log_densities = landscape.evaluate(places, {}, Derivatives::none).values;
+  const Vector log_densities = heights_at(landscape, places);
   const Vector log_weights = log_densities - fit.normal.log_densities(z);
   std::vector<Index> valid;
   for (Index k = 0; k < log_weights.size(); ++k)
@@ -138,10 +199,11 @@ Draws approximate_posterior(Target& target, const VariationalOptions& options, R
   run.elbo = {finite.mean(), std::sqrt(variance(finite) / static_cast<double>(finite.size()))};
   run.elbo_trace = fit.elbo_trace;
   const Matrix extra = streams.normals(extra_draws * z.cols()).reshaped(extra_draws, z.cols());
-  const Vector extra_weights = landscape.evaluate(fit.normal.places(extra), {}, Derivatives::none).values -
-                               fit.normal.log_densities(extra);
+  const Vector extra_weights =
+      heights_at(landscape, fit.normal.places(extra)) - fit.normal.log_densities(extra);
   run.pareto_k = mean_pareto_k((Vector(z.rows() + extra_draws) << log_weights, extra_weights).finished());
-  if (options.family == Family::meanfield && target.dimension() <= largest_dense_dimension)
+  if (options.family == Family::meanfield && target.model().networks.empty() &&
+      target.dimension() <= largest_dense_dimension)
     run.pareto_k = std::max(run.pareto_k, pareto_k_of_curvature(landscape, fit.normal, z));
 
   judge_weights(target.model(), places, pareto_smooth(log_weights).log_weights, run);
@@ -161,9 +223,11 @@ Draws approximate_posterior(Target& target, const VariationalOptions& options, R
           improper_posterior(target, positions, Metric::diagonal(scales), !run.problems.empty()))
     run.problems.insert(run.problems.begin(), *problem);
 
-  Draws draws{
-      saved_shape, target.variables_at(positions), {}, {{"lp", log_densities}, {"log_weight", log_weights}}};
-  draws.summary = summarize(target.backend(), draws.variables, saved_shape);
+  Draws draws{saved_shape,
+              {target.variables_at(positions), saved_shape.chains},
+              {},
+              {{"lp", log_densities}, {"log_weight", log_weights}}};
+  draws.summary = draws.variables.summarize(target.backend());
   const std::vector<Report> variables = target.model().variables();
   for (std::size_t k = 0; k < variables.size(); ++k) draws.summary[k].variable = variables[k].name;
   return draws;

@@ -13,6 +13,7 @@ constexpr Index most_fitted_points = 4096;
 
 constexpr int most_rounds = 16;
 constexpr double longest_move = 128;
+constexpr double longest_network_move = 400;
 /// Beyond this many coordinates, a jump in a hierarchical model is hardly ever accepted.
 constexpr Index most_jumping_effects = 48;
 
@@ -47,7 +48,8 @@ Warmup::Warmup(Target& target, const SamplerKernels& kernels, Streams& streams, 
     : target_(target),
       streams_(streams),
       options_(std::move(options)),
-      is_hierarchical_(target.model().is_hierarchical()),
+      has_networks_(!target.model().networks.empty()),
+      is_hierarchical_(target.model().is_hierarchical() || has_networks_),
       prior_(first_points(target, scouts_at_once, default_anchors(target.model()), options_.init, streams)),
       scouts_(Landscape::pooled(target), prior_.positions(), options_.progress),
       chains_(target, kernels, streams, prior_.repeated(options_.chains)) {
@@ -56,6 +58,10 @@ Warmup::Warmup(Target& target, const SamplerKernels& kernels, Streams& streams, 
   tuning_.metric = Metric::diagonal(Vector::Ones(target.dimension()));
   tuning_.step_size = first_step_size(target.dimension(), chains_.uses_gradient());
   tuning_.leapfrogs = 2;
+  if (has_networks_) {
+    bring_networks_to_posterior(chains_, tuning_, prior_, streams, options_.progress);
+    return;
+  }
   scouts_.explore(prior_.positions(), streams);
   if (is_hierarchical_) {
     if (const auto problem =
@@ -79,8 +85,7 @@ bool Warmup::start_from_scouts() {
       mixture.log_density(points.positions());
   if (!(effective_share(log_weights) > 0.1)) return false;
   std::vector<Index> chosen = streams_.resample(normalised_weights(log_weights), points.size());
-  for (Index k = points.size() - 1; k > 0; --k)
-    std::swap(chosen[k], chosen[static_cast<Index>(streams_.uniform() * static_cast<double>(k + 1))]);
+  streams_.shuffle(chosen);
   chains_.set_points(points.select(chosen));
   return true;
 }
@@ -127,13 +132,17 @@ void Warmup::refit_metric(const Points& recent) {
   tuning_.metric = is_hierarchical_ ? population_metric(target_.model(), offsets, gradients)
                                     : tuning_.metric.refitted(offsets, gradients, is_dense ? dimension : 1);
   // A quarter of the period of the slowest direction takes a chain from its centre to anywhere along it.
-  tuning_.long_leapfrogs =
-      std::min(1.5 * tuning_.metric.widest_spread(offsets) / tuning_.step_size, longest_move);
+  const double crossing = 1.5 * tuning_.metric.widest_spread(offsets) / tuning_.step_size;
+  tuning_.long_leapfrogs = std::min(crossing, longest_move);
+  // A network's posterior is a thin sheet that stretches as far as its prior, so every move is a long one.
+  if (has_networks_)
+    tuning_.leapfrogs = tuning_.long_leapfrogs = std::clamp(0.3 * crossing, 8.0, longest_network_move);
 }
 
 void Warmup::refit_jumps(const Points& recent, const Matrix& draws, double scouts_share) {
   const Index dimension = target_.dimension();
-  if (dimension > (is_hierarchical_ ? most_jumping_effects : largest_dense_dimension)) return;
+  if (has_networks_ || dimension > (is_hierarchical_ ? most_jumping_effects : largest_dense_dimension))
+    return;
 
   const Matrix positions = stacked(recent.positions(), draws);
   const Mixture peaks = this->peaks();
@@ -172,7 +181,9 @@ bool Warmup::settle(const Matrix& draws, int caution, bool checks_solver) {
     const double step_before = tuning_.step_size;
     recent = {};
     for (Index iteration = 0; iteration < moves_per_long_move; ++iteration) {
-      jump_acceptance = iterate_and_adapt(chains_, tuning_, caution).jump_acceptance();
+      jump_acceptance = (has_networks_ && chains_.uses_gradient() ? iterate_below_cliff : iterate_and_adapt)(
+                            chains_, tuning_, caution)
+                            .jump_acceptance();
       recent.cells = stacked(chains_.points().select(sampled).cells, recent.cells);
     }
     const Points latest{recent.cells.topRows(std::ssize(sampled))};
@@ -182,15 +193,16 @@ bool Warmup::settle(const Matrix& draws, int caution, bool checks_solver) {
     const bool is_calm =
         !has_drifted(before, watched(latest)) && std::abs(std::log(tuning_.step_size / step_before)) < 0.4;
     calm_rounds = is_calm ? calm_rounds + 1 : 0;
+
     // The less the jumps do, the slower a drift can be, and the longer it takes to see.
     if (round >= 2 && calm_rounds >= (jump_acceptance > 0.5 ? 1 : jump_acceptance > 0.25 ? 2 : 4)) break;
-    if (chains_.uses_gradient() && jump_acceptance < 0.25)
+    if (chains_.uses_gradient() && jump_acceptance < 0.25 && !has_networks_)
       tuning_.leapfrogs = std::clamp(1.5 / tuning_.step_size, 2.0, 20.0);
   }
   refit_jumps(recent, draws, 0.1);
   chains_.tune(tuning_);
 
-  if (chains_.uses_gradient())
+  if (chains_.uses_gradient() && !has_networks_)
     tuning_.leapfrogs = probe_length(chains_, centres(chains_.points().positions()), jump_acceptance);
   // A jump costs one gradient, so where trajectories are long, jumps that work get a share of the effort.
   const double mean_length = std::lerp(tuning_.leapfrogs, std::max(tuning_.leapfrogs, tuning_.long_leapfrogs),

@@ -43,7 +43,8 @@ class Warmup {
   Target& target_;
   Streams& streams_;
   WarmupOptions options_;
-  bool is_hierarchical_;
+  bool has_networks_;
+  bool is_hierarchical_;  ///< Or it has networks, which are approached in the same way.
   std::vector<std::string> problems_;
   Tuning tuning_;
   Points prior_;

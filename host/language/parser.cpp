@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "host/language/lexer.hpp"
 #include "host/language/syntax.hpp"
@@ -239,17 +240,18 @@ class Parser {
   void definition(const Name& defined, const std::vector<Expression>& picked,
                   std::optional<std::vector<Name>> arguments, bool reported) {
     if (!accept("=")) expected(reported || arguments ? "'='" : "'=' or '~'");
-    model_.definitions.push_back({defined, std::move(arguments), expression(), reported, picked});
+    Expression body = expression();
+    if (body.kind == Expression::call && body.head.text == "mlp" && picked.empty() && !arguments &&
+        !reported) {
+      if (!peek().is("~")) expected("a prior for the weights, as in '~ normal(0, 1)'");
+      return add_network(source_, body, prior_of(defined), model_);
+    }
+    model_.definitions.push_back({defined, std::move(arguments), std::move(body), reported, picked});
   }
 
-  void prior(const Name& first, const std::vector<Expression>& picked) {
-    std::vector<std::pair<Name, std::vector<Expression>>> names{{first, picked}};
-    while (accept(",")) {
-      const Name next = new_name();
-      names.emplace_back(next, subscripts());
-    }
+  Prior prior_of(const Name& name) {
     expect("~");
-    Prior prior{{}, distribution(), {}};
+    Prior prior{name, distribution(), {}};
     if (accept("in")) {
       if (peek().is("[")) source_.fail(peek().place, "write bounds in round brackets: in (0, inf)");
       expect("(");
@@ -259,6 +261,16 @@ class Parser {
       expect(")");
     }
     prior.place = since(prior.distribution.place);
+    return prior;
+  }
+
+  void prior(const Name& first, const std::vector<Expression>& picked) {
+    std::vector<std::pair<Name, std::vector<Expression>>> names{{first, picked}};
+    while (accept(",")) {
+      const Name next = new_name();
+      names.emplace_back(next, subscripts());
+    }
+    Prior prior = prior_of(first);
     for (const auto& [parameter, own] : names) {
       prior.name = parameter;
       prior.subscripts = own;
@@ -368,8 +380,13 @@ class Parser {
       expect(")");
     } else if (accept("(")) {
       result.kind = Expression::call;
-      if (token.is("mlp")) source_.unsupported(token.place, "networks ('mlp')");
       result.operands = arguments();
+      result.place = since(token.place);
+      if (accept("[")) {
+        Expression call = std::exchange(result, {Expression::output, result.head});
+        result.operands = {std::move(call), expression()};
+        expect("]");
+      }
     }
     result.place = since(token.place);
     return result;

@@ -16,8 +16,9 @@ struct Name {
 
 struct Expression {
   /// An element, a derivative and an initial value have their subscripts as operands. A range has its two
-  /// ends, and its counter as its head. A sum has a range and a term.
-  enum Kind { number, text, name, element, derivative, initial, call, operation, list, range, sum };
+  /// ends, and its counter as its head. A sum has a range and a term. An output has a call of a network and a
+  /// subscript.
+  enum Kind { number, text, name, element, derivative, initial, call, operation, list, range, sum, output };
 
   Kind kind = number;
   Name head;  ///< The name, the function, the operator or the text.
@@ -33,6 +34,18 @@ struct Prior {
   std::vector<Expression> bounds;  ///< None or two.
   Place place;                     ///< Of the distribution and the bounds.
   std::vector<Expression> subscripts;
+  bool is_weight = false;
+};
+
+/// Its weights are among the priors.
+struct Network {
+  Name name;
+  std::vector<Expression> sizes;  ///< From the input to the output.
+  Name activation;
+
+  /// The names of a layer's arrays. Layers count from 1.
+  std::string matrix(std::size_t layer) const;
+  std::string biases(std::size_t layer) const;
 };
 
 struct Definition {
@@ -91,6 +104,7 @@ struct Time {
 
 struct Model {
   std::vector<Prior> priors;
+  std::vector<Network> networks;
   std::vector<Definition> definitions;
   std::vector<Equation> equations;
   std::vector<Equation> initial_values;
@@ -101,6 +115,9 @@ struct Model {
   std::vector<Observation> observations;
   std::optional<Time> time;
 };
+
+/// `prior` has the name of the network that `call` makes.
+void add_network(const Source& source, const Expression& call, Prior prior, Model& model);
 
 /// Throws InputError at the first mistake.
 Model parse(const Source& source);

@@ -1,6 +1,7 @@
 #include "host/model/code_writer.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "host/graph/algebra.hpp"
 #include "host/graph/derivative.hpp"
@@ -17,7 +18,7 @@ constexpr std::ptrdiff_t most_inlined_lines = 150;
 }  // namespace
 
 Assignments& Assignments::set(std::string target, Expr value) {
-  list.emplace_back(std::move(target), value);
+  list.push_back({std::move(target), value});
   return *this;
 }
 
@@ -39,7 +40,6 @@ CodeWriter::CodeWriter(const Model& source, const Dynamics& system, Tangents tan
 }
 
 std::string CodeWriter::given(Expr x, Level level) {
-  if (!x->is_closed_scalar()) return "";
   if (x.depends_only(graph::on_setting)) return fmt::format("splat(c[{}])", constants[x]);
   if (x->op == Op::local) return locals_.at(x->number);
   if (x->op == Op::held) return fmt::format("held[{}]", x->number);
@@ -61,9 +61,9 @@ std::string CodeWriter::given(Expr x, Level level) {
 }
 
 Expr CodeWriter::local(const std::string& code) {
-  const auto number = std::ranges::find(locals_, code) - locals_.begin();
-  if (number == std::ssize(locals_)) locals_.push_back(code);
-  return graph.leaf(Op::local, static_cast<int>(number));
+  const auto [entry, is_new] = local_numbers_.try_emplace(code, static_cast<int>(locals_.size()));
+  if (is_new) locals_.push_back(code);
+  return graph.leaf(Op::local, entry->second);
 }
 
 std::vector<Expr> CodeWriter::locals(std::string_view array, std::size_t count, std::size_t first) {
@@ -73,26 +73,50 @@ std::vector<Expr> CodeWriter::locals(std::string_view array, std::size_t count, 
 }
 
 std::string CodeWriter::body(const Assignments& assignments, Level level) {
-  graph::Emitter emitter([&](Expr x) { return given(x, level); });
-  for (const auto& [target, value] : assignments.list) emitter.assign(target, value);
-  return emitter.code();
+  return graph::emit(assignments.list, [&](Expr x) { return given(x, level); });
 }
 
 void CodeWriter::add(std::string_view signature, const std::string& code) {
-  functions +=
-      fmt::format("  {}{} {} {{\n{}  }}\n",
-                  signature.find("Row&") == std::string_view::npos ? "" : "template <class Row> ",
-                  std::ranges::count(code, '\n') <= most_inlined_lines ? "SHOAL_INLINE" : "SHOAL_OUTLINE",
-                  signature, code);
+  functions += fmt::format(
+      "  {}{} {} {{\n{}  }}\n",
+      signature.find("Row&") == std::string_view::npos ? "" : "template <class Row> ",
+      std::ranges::count(code, '\n') <= most_inlined_lines && code.find("table[]") == std::string::npos
+          ? "SHOAL_INLINE"
+          : "SHOAL_OUTLINE",
+      signature, code);
 }
 
 void CodeWriter::add(std::string_view signature, const Assignments& assignments, Level level) {
   add(signature, body(assignments, level));
 }
 
+void CodeWriter::add(std::string_view signature, Assignments assignments, Expr result, Level level) {
+  add(signature,
+      "    Real result;\n" + body(assignments.set("result", result), level) + "    return result;\n");
+}
+
+Assignments CodeWriter::pulled_back(const std::vector<Expr>& outputs, const std::vector<Expr>& weights,
+                                    std::vector<Expr> inputs, const std::vector<Expr>& quantities,
+                                    bool is_reverse, std::size_t first) const {
+  const std::size_t count = inputs.size();
+  inputs.insert(inputs.end(), quantities.begin(), quantities.end());
+  const std::vector<Expr> slopes = gradient(outputs, weights, inputs, is_reverse);
+  Assignments result;
+  for (std::size_t k = 0; k < slopes.size(); ++k) {
+    if (k < count) result.set(fmt::format("by[{}]", k), slopes[k]);
+    if (k >= count && slopes[k] != zero)
+      result.list.push_back({fmt::format("adjoints[{}]", first + k - count), slopes[k], true});
+  }
+  return result;
+}
+
 void CodeWriter::add_test(std::string_view name, const std::vector<int>& numbers) {
   std::string test = "false";
-  for (const int number : numbers) test += fmt::format(" || i == {}", number);
+  const std::set<int> sorted(numbers.begin(), numbers.end());
+  for (const int number : sorted) {
+    if (!sorted.contains(number - 1)) test += fmt::format(" || (i >= {}", number);
+    if (!sorted.contains(number + 1)) test += fmt::format(" && i <= {})", number);
+  }
   add(fmt::format("static bool {}(int i)", name), fmt::format("    return {};\n", test));
 }
 
@@ -113,8 +137,9 @@ void CodeWriter::add_count(std::string_view name, std::size_t count) {
 
 Expr CodeWriter::dot(Expr start, const std::vector<Expr>& slopes, const std::vector<Expr>& tangents) const {
   for (std::size_t k = 0; k < slopes.size(); ++k)
-    start = start + (is_singular && slopes[k].depends(graph::on_state) ? scale(tangents[k], slopes[k])
-                                                                       : tangents[k] * slopes[k]);
+    if (slopes[k] != zero)
+      start = start + (is_singular && slopes[k].depends(graph::on_state) ? scale(tangents[k], slopes[k])
+                                                                         : tangents[k] * slopes[k]);
   return start;
 }
 

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "host/graph/derivative.hpp"
+#include "host/graph/emitter.hpp"
 #include "host/model/tangents.hpp"
 
 namespace shoal {
@@ -23,9 +24,9 @@ class Slots {
   std::map<Expr, std::size_t> numbers_;
 };
 
-/// Targets in the generated code, and what they are given, in order.
+/// Targets in the generated code, and what they are given. No value may read a target.
 struct Assignments {
-  std::vector<std::pair<std::string, Expr>> list;
+  std::vector<graph::Store> list;
 
   Assignments& set(std::string target, Expr value);
   /// array[first + i] = values[i].
@@ -47,6 +48,8 @@ class CodeWriter {
   /// Short functions are inlined. One that takes a `Row` is a template.
   void add(std::string_view signature, const std::string& code);
   void add(std::string_view signature, const Assignments& assignments, Level level);
+  /// One that also returns `result`.
+  void add(std::string_view signature, Assignments assignments, Expr result, Level level);
   /// A function that says whether its argument is among `numbers`.
   void add_test(std::string_view name, const std::vector<int>& numbers);
   /// A function of a state's number, which says whether `roots` use it.
@@ -55,6 +58,12 @@ class CodeWriter {
 
   /// The states move by `s`, and the directions by `dq`.
   graph::Seeds tangent_seeds();
+  /// The derivatives of the weighted sum of `outputs`: by `inputs` into the array `by`, and by `quantities`
+  /// added
+  /// to `adjoints` from `first` on.
+  Assignments pulled_back(const std::vector<Expr>& outputs, const std::vector<Expr>& weights,
+                          std::vector<Expr> inputs, const std::vector<Expr>& quantities, bool is_reverse,
+                          std::size_t first = 0) const;
   /// start + the sum of slopes times tangents.
   Expr dot(Expr start, const std::vector<Expr>& slopes, const std::vector<Expr>& tangents) const;
 
@@ -82,9 +91,10 @@ class CodeWriter {
   std::string given(Expr x, Level level);
 
   std::vector<std::string> locals_;
+  std::map<std::string, int> local_numbers_;
 };
 
-/// `start`, `slope`, `tangent_slope` and `reach`.
+/// `start`, `slope`, `reach`, and `tangent_slope` or the adjoints.
 void write_equations(CodeWriter& code);
 /// What events.hpp needs. It comes before any other use of the rows' columns.
 void write_events(CodeWriter& code);

@@ -6,6 +6,7 @@
 #include "host/graph/derivative.hpp"
 #include "host/model/code_writer.hpp"
 #include "host/model/symplectic.hpp"
+#include "shoal/error.hpp"
 
 namespace shoal {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 using graph::frontier;
 using graph::Op;
 
+constexpr std::size_t most_forward_parameters = 600;
 constexpr std::size_t most_unrolled_states = 8;
 constexpr std::size_t most_unrolled_tangents = 24;
 
@@ -38,20 +40,24 @@ void write_pull_back(CodeWriter& code, const std::vector<Expr>& used_by_rows) {
   const std::vector<Expr> adjoints = code.locals("adjoint", quantities.size());
 
   code.add_count("adjoints", adjoints.size());
-  code.add("void pull_back(const Real* adjoint, Real* gradient) const",
-           Assignments().fill("gradient", gradient(quantities, adjoints, code.positions)), Level::stage);
+  code.add("void pull_back(const Real* adjoint, Real* __restrict__ by) const",
+           code.pulled_back(quantities, adjoints, code.positions, {},
+                            code.model.is_reverse(code.positions.size())),
+           Level::stage);
 }
 
 void write_density(CodeWriter& code) {
   Expr total = code.zero;
   for (const Expr term : row_densities(code.model)) total = total + term;
   const std::vector<Expr> used = frontier({total}, is_chain_level);
-  Assignments score;
-  const Expr one = code.graph.literal(1);
-  score.set("const Real total", total).fill("by_state", gradient({total}, {one}, code.states));
-  score.fill("by_shared", gradient({total}, {one}, used), code.plan.directions.size());
-  code.add("Real score(const Row& row, const Real* y, Real* by_state, Real* by_shared) const",
-           code.body(score, Level::row) + "    return total;\n");
+  const std::size_t inputs = used.size() + leaves_of({total}, Op::state).size();
+  code.add(
+      "Real score(const Row& row, const Real* y, Real weight, Real* __restrict__ by, Real* __restrict__ "
+      "adjoints) const",
+      code.pulled_back({total}, {code.local("weight")}, code.states, used, code.model.is_reverse(inputs),
+                       code.plan.directions.size()),
+      total, Level::row);
+  code.add("Real log_density(const Row& row, const Real* y) const", {}, total, Level::row);
   code.add_state_test("observed", {total});
   write_pull_back(code, used);
 
@@ -63,13 +69,13 @@ void write_density(CodeWriter& code) {
                            ? term
                            : choose(slot_setting(code.graph, static_cast<int>(k), slot_is_owned), term, 0.0));
     }
-    Assignments list;
-    list.set("const Real total", prior)
-        .fill("gradient", gradient({prior}, {one}, code.graph.leaves(Op::position, end)));
     code.add(
         fmt::format(
-            "static Real {}(const Cells& point, const Index* places, const Scalar* c, Real* gradient)", name),
-        code.body(list, Level::chain) + "    return total;\n");
+            "static Real {}(const Cells& point, const Index* places, const Scalar* c, Real* __restrict__ by)",
+            name),
+        code.pulled_back({prior}, {code.graph.literal(1)}, code.graph.leaves(Op::position, end), {},
+                         code.model.is_reverse(end)),
+        prior, Level::chain);
   };
   write_prior("log_prior", 0, code.model.shared_slots);
   if (code.model.shared_slots < code.positions.size())
@@ -80,13 +86,14 @@ void write_simulation(CodeWriter& code) {
   const Model& model = code.model;
   const std::vector<Expr> uniforms =
       code.locals("u", std::max(model.shared_slots, model.observations.size()));
-  Assignments prior;
+  std::vector<Expr> draws(model.shared_slots);
   for (const std::size_t i : model.slot_order)
     if (i < model.shared_slots)
-      prior.set(fmt::format("point[{}]", i), substitute(model.slots[i].draw, [&](Expr x) {
-                  return x->op == Op::local ? uniforms[i] : Expr{};
-                }));
-  code.add("static void draw_prior(const Real* u, const Scalar* c, Real* point)", prior, Level::chain);
+      draws[i] = substitute(model.slots[i].draw, [&](Expr x) {
+        return x->op == Op::local ? uniforms[i] : x->op == Op::position ? draws[x->number] : Expr{};
+      });
+  code.add("static void draw_prior(const Real* u, const Scalar* c, Real* point)",
+           Assignments().fill("point", draws), Level::chain);
 
   std::vector<Expr> summaries;
   std::vector<Expr> outputs;
@@ -142,10 +149,23 @@ std::pair<const char*, const char*> step_of(Solver solver) {
 
 }  // namespace
 
+bool has_room_for_tangents(const Model& model) {
+  std::vector<Expr> roots = model.equation_expressions();
+  std::ranges::copy(model.dose_expressions(), std::back_inserter(roots));
+  return leaves_of(roots, Op::position).size() <= most_forward_parameters;
+}
+
 ModelCode generate_code(const Model& model, Task task, Solver solver, bool has_given_rates) {
   if (model.states.empty() && solver == Solver::rodas5p) solver = Solver::automatic;
   const Dynamics dynamics = lower_dynamics(model, {has_given_rates, !is_symplectic(solver)});
-  Tangents plan = plan_tangents(model, dynamics, task == Task::evaluate);
+  const bool can_reverse = solver == Solver::automatic || solver == Solver::tsit5;
+  if (task == Task::evaluate && !(can_reverse && model.is_reverse(most_forward_parameters)) &&
+      !has_room_for_tangents(model))
+    throw InputError(
+        fmt::format("{}: the equations use over {} parameters, so their gradient needs reverse mode, which "
+                    "only --solver tsit5 has",
+                    model.source.name, most_forward_parameters));
+  Tangents plan = plan_tangents(model, dynamics, task == Task::evaluate, can_reverse);
   if (is_symplectic(solver)) {
     require_separable(model, solver);
     plan.mix.clear();

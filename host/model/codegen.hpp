@@ -20,6 +20,10 @@ struct ModelCode {
   std::vector<Expr> event_columns;
 };
 
+/// Only Tsit5 has a reverse mode. The other methods carry a tangent for each parameter, which a large model
+/// cannot.
+bool has_room_for_tangents(const Model& model);
+
 /// `automatic` gives the explicit method. Throws InputError if the model does not suit the solver.
 ModelCode generate_code(const Model& model, Task task = Task::evaluate, Solver solver = Solver::automatic,
                         bool has_given_rates = false);

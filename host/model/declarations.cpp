@@ -11,6 +11,8 @@ namespace shoal {
 namespace {
 
 constexpr std::size_t most_elements = 100000;
+/// A kernel keeps a few numbers for each on its stack.
+constexpr std::size_t most_slots = 20000;
 
 bool is_lkj(const syntax::Prior& prior) { return prior.distribution.head.text == "lkj"; }
 
@@ -27,6 +29,7 @@ Resolver::Resolver(const syntax::Model& written, const NamedValues& fixed, const
     declare(input.name, {}).interpolation = input.interpolation;
   // The ends of a range may be constants, so those come first.
   declare_all(written, false, read);
+  for (const syntax::Network& network : written.networks) declare_network(network);
   declare_all(written, true, read);
   declare_initial_values(written);
   check_fixed_names();
@@ -178,6 +181,10 @@ void Resolver::number_symbols() {
       const std::vector<int>& at = symbol.cell.at;
       const bool is_free = !fixed_value(name) && !(is_lkj(*symbol.prior) && at.size() == 2 && at[0] >= at[1]);
       symbol.number = is_free ? static_cast<int>(model_.slots.size()) : -1;
+      if (is_free && model_.slots.size() == most_slots)
+        source_.fail(symbol.place,
+                     fmt::format("a model may have {} parameters, besides those for each value of a column",
+                                 most_slots));
       if (is_free) model_.slots.emplace_back();
     }
     if (!is_grouped) model_.shared_slots = model_.slots.size();

@@ -27,7 +27,6 @@ Expr Resolver::element(const syntax::Expression& use, const std::function<Expr(c
   if (!has_columns || use.operands.size() != spelling.size())
     source_.fail(use.place, fmt::format("'{0}' takes the subscripts [{1}]", stem, fmt::join(spelling, ", ")));
 
-  // A subscript that varies picks by a sum over the elements, whose derivative by each is a single term.
   std::vector<int> at;
   const std::function<Expr()> descend = [&]() -> Expr {
     if (at.size() == array.shape.size()) {
@@ -45,20 +44,25 @@ Expr Resolver::element(const syntax::Expression& use, const std::function<Expr(c
       at.pop_back();
       return value;
     };
-    const bool is_column = written.kind == syntax::Expression::name && find(written.head.text) == nullptr;
-    const Expr subscript = lower(written, is_column ? Scope::data : Scope::model);
-    if (subscript->known) return below(whole_number(written));
-    // The data are checked against the range, so all that the limit lets through is the very end of the last
-    // step.
-    const bool is_checked = !subscript.depends(graph::on_position | graph::on_state | graph::on_local);
-    const Expr limited = is_checked ? node(graph::Op::min, subscript, extent) : subscript;
-    Expr total = graph_.literal(0);
-    for (int k = 1; k <= extent; ++k) total = total + scale(node(graph::Op::equal, limited, k), below(k));
-    const Expr value = choose(less(0, limited) * less(limited, extent + 1), total, NAN);
-    if (is_checked) model_.subscripts.push_back({written.place, subscript, limited, extent});
-    return value;
+    return picked(written, extent, below);
   };
   return descend();
+}
+
+/// A subscript that varies picks by a sum over the elements, whose derivative by each is a single term.
+Expr Resolver::picked(const syntax::Expression& written, int extent, const std::function<Expr(int)>& at) {
+  const bool is_column = written.kind == syntax::Expression::name && find(written.head.text) == nullptr;
+  const Expr subscript = lower(written, is_column ? Scope::data : Scope::model);
+  if (subscript->known) return at(whole_number(written));
+  // The data are checked against the range, so all that the limit lets through is the very end of the last
+  // step.
+  const bool is_checked = !subscript.depends(graph::on_position | graph::on_state | graph::on_local);
+  const Expr limited = is_checked ? node(graph::Op::min, subscript, extent) : subscript;
+  Expr total = graph_.literal(0);
+  for (int k = 1; k <= extent; ++k) total = total + scale(node(graph::Op::equal, limited, k), at(k));
+  const Expr value = choose(less(0, limited) * less(limited, extent + 1), total, NAN);
+  if (is_checked) model_.subscripts.push_back({written.place, subscript, limited, extent});
+  return value;
 }
 
 /// Within a statement about an array, another array's name stands for the element in the same place.

@@ -25,14 +25,13 @@ std::vector<Expr> plus_jacobian_times(CodeWriter& code, std::vector<Expr> start,
 void write_start(CodeWriter& code) {
   const Tangents& plan = code.plan;
   Assignments list;
-  for (std::size_t i = 0; i < code.states.size(); ++i) {
-    list.set(fmt::format("y[{}]", i), code.dynamics.initials[i]);
-    if (!plan.mix.empty())
-      list.set(fmt::format("y[states + {}]", i), code.dot(code.zero, plan.initial[i], plan.mix));
+  list.fill("y", code.dynamics.initials);
+  if (!plan.mix.empty())
+    list.fill("y", directional(code.dynamics.initials, {plan.directions, plan.mix}), code.states.size());
+  for (std::size_t i = 0; i < plan.initial.size(); ++i)
     for (std::size_t j = 0; j < plan.directions.size(); ++j)
       if (!plan.initial[i][j].is_literal(0))
         list.set(fmt::format("tangents[{}][{}]", j, i), plan.initial[i][j]);
-  }
   code.add("void start(Real* y, Reals<states>* tangents)", list.fill("held", code.dynamics.first_pieces),
            Level::stage);
   code.add("void mix(Real* weights) const", Assignments().fill("weights", plan.mix), Level::stage);
@@ -63,8 +62,10 @@ void write_tangent_slope(CodeWriter& code) {
 std::vector<std::size_t> order_of_filling(const CodeWriter& code) {
   const std::size_t states = code.states.size();
   std::vector<std::size_t> order;
+  std::vector<bool> is_listed(states);
   const auto add = [&](std::size_t i) {
-    if (std::ranges::count(order, i) == 0) order.push_back(i);
+    if (!is_listed[i]) order.push_back(i);
+    is_listed[i] = true;
   };
   for (std::size_t i = 0; i < states; ++i)
     if (code.dynamics.initials[i]->known != 0.0) add(i);
@@ -79,18 +80,19 @@ std::vector<std::size_t> order_of_filling(const CodeWriter& code) {
 /// A state that starts at zero has no scale of its own, so it gets the size that its inflow could bring it to
 /// within the span or its own time constant.
 void write_reach(CodeWriter& code) {
-  const std::vector<Expr> scales = code.locals("scales", code.states.size());
+  std::vector<Expr> scales = code.locals("scales", code.states.size());
   const std::vector<Expr> slopes = code.locals("f", code.states.size());
-  Assignments list;
   for (const std::size_t i : order_of_filling(code)) {
     Expr inflow = abs(slopes[i]);
     for (std::size_t k = 0; k < scales.size(); ++k)
-      inflow = inflow + scale(scales[k], abs(code.plan.by_state[i][k]));
+      if (code.plan.by_state[i][k] != code.zero)
+        inflow = inflow + scale(scales[k], abs(code.plan.by_state[i][k]));
     const Expr size = inflow / (abs(code.plan.by_state[i][i]) + 1 / code.local("span"));
-    list.set(fmt::format("scales[{}]", i), choose(scales[i], scales[i], size));
+    scales[i] = choose(scales[i], scales[i], size);
   }
-  code.add("void reach(Real span, Real t, const Real* y, const Real* f, Real* scales) const", list,
-           Level::stage);
+  code.add(
+      "void reach(Real span, Real t, const Real* y, const Real* f, const Real* scales, Real* reached) const",
+      Assignments().fill("reached", scales), Level::stage);
 }
 
 /// The states that lose a fixed share of themselves, and gain only from infusions or from others of their
@@ -121,12 +123,28 @@ void write_drains(CodeWriter& code) {
   code.add_count("has_drains", drains.empty() ? 0 : 1);
 }
 
+/// What adjoint.hpp needs, but for events.
+void write_adjoints(CodeWriter& code) {
+  const std::vector<Expr> weights = code.locals("w", code.states.size());
+  code.add(
+      "void slope_adjoint(Real t, const Real* y, const Real* w, Real* __restrict__ by, Real* __restrict__ "
+      "adjoints) const",
+      code.pulled_back(code.dynamics.slopes, weights, code.states, code.plan.directions, true), Level::stage);
+  code.add("void start_adjoint(const Real* w, Real* __restrict__ adjoints) const",
+           code.pulled_back(code.dynamics.initials, weights, {}, code.plan.directions, true), Level::stage);
+}
+
 void write_slope(CodeWriter& code) {
   const Tangents& plan = code.plan;
   const std::vector<Expr> mixed = code.locals("y", code.states.size(), code.states.size());
   Assignments list;
   list.fill("f", code.dynamics.slopes);
-  if (!plan.mix.empty()) {
+  if (plan.is_reverse) {
+    list.fill(
+        "f",
+        directional(code.dynamics.slopes, graph::Seeds{code.states, mixed}.add(plan.directions, plan.mix)),
+        code.states.size());
+  } else if (!plan.mix.empty()) {
     std::vector<Expr> forcing;
     for (const std::vector<Expr>& slopes : plan.by_direction)
       forcing.push_back(code.dot(code.zero, slopes, plan.mix));
@@ -142,10 +160,11 @@ void write_equations(CodeWriter& code) {
   write_start(code);
   write_reach(code);
   write_drains(code);
-  write_tangent_slope(code);
+  code.plan.is_reverse ? write_adjoints(code) : write_tangent_slope(code);
   write_slope(code);  // last, since it fills the partial derivatives that tangents read
   code.add_count("states", code.states.size());
   code.add_count("directions", code.plan.directions.size());
+  code.add_count("is_reverse", code.plan.is_reverse ? 1 : 0);
   code.add_count("controlled", code.states.size() * (code.plan.mix.empty() ? 1 : 2));
   code.add_count("starts_empty", std::ranges::any_of(code.dynamics.initials, [](Expr x) {
                    return x->known.value_or(x.depends(graph::on_position) ? 1 : 0) == 0;

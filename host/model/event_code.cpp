@@ -51,7 +51,14 @@ void write_delay(CodeWriter& code) {
                    delay);
   code.add(
       "Real delay(const Row& row, Real t, const Real* y, const Real* f, const Real* s, const Real* dq) const",
-      code.body(Assignments().set("const Real total", delay), Level::event) + "    return total;\n");
+      {}, delay, Level::event);
+  if (code.plan.is_reverse)
+    code.add(
+        "void delay_adjoint(const Row& row, Real t, const Real* y, const Real* f, Real weight, Real* by, "
+        "Real* adjoints) const",
+        code.pulled_back({delay}, {code.local("weight")}, code.locals("s", code.states.size()),
+                         code.locals("dq", code.plan.directions.size()), true),
+        Level::event);
   code.add_count("has_delays", delay != code.zero ? 1 : 0);
 }
 
@@ -61,20 +68,26 @@ void write_jumps(CodeWriter& code) {
   after.insert(after.end(), dynamics.next_pieces.begin(), dynamics.next_pieces.end());
   // Nothing is stored until all is computed, since the new values come from the old.
   const auto store = [&](const char* array, const std::vector<Expr>& values) {
-    Assignments list;
-    std::string stores;
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      list.set(fmt::format("const Real next{}", i), values[i]);
-      const bool is_state = i < code.states.size();
-      stores += fmt::format("    {}[{}] = next{};\n", is_state ? array : "held",
-                            is_state ? i : i - code.states.size(), i);
-    }
-    return code.body(list, Level::event) + stores;
+    return fmt::format(R"(    Reals<{0}> next;
+{1}    copy<states>(next, {2});
+)",
+                       values.size(), code.body(Assignments().fill("next", values), Level::event), array);
   };
-  code.add("void jump(const Row& row, Real t, Real* y)", store("y", after));
+  code.add(
+      "void jump(const Row& row, Real t, Real* y)",
+      store("y", after) + fmt::format("    copy<{}>(next + states, held);\n", dynamics.next_pieces.size()));
   code.add("void jump_tangent(const Row& row, Real t, const Real* y, const Real* dq, Real dt, Real* s) const",
            store("s", directional(dynamics.jumps, code.tangent_seeds().add({code.graph.leaf(Op::time)},
                                                                            {code.local("dt")}))));
+  if (!code.plan.is_reverse) return;
+  std::vector<Expr> inputs = code.states;
+  inputs.push_back(code.graph.leaf(Op::time));
+  code.add(
+      "void jump_adjoint(const Row& row, Real t, const Real* y, const Real* w, Real* by, Real* adjoints) "
+      "const",
+      code.pulled_back(dynamics.jumps, code.locals("w", code.states.size()), inputs, code.plan.directions,
+                       true),
+      Level::event);
 }
 
 }  // namespace
@@ -83,7 +96,10 @@ void write_events(CodeWriter& code) {
   const Dynamics& dynamics = code.dynamics;
   code.add_count("has_events", dynamics.has_events() ? 1 : 0);
   code.add_count("locates", std::ranges::all_of(dynamics.switches, &Switch::is_timed) ? 0 : 1);
-  if (!dynamics.has_events()) return;
+  code.add_count("held_values", dynamics.first_pieces.size() + dynamics.switches.size());
+  code.add_count("cause_values", kernel::first_when + dynamics.conditions.size() + dynamics.switches.size());
+  code.members += "  Reals<held_values> held{};\n  Reals<cause_values> causes;\n";
+  if (!dynamics.has_events()) return code.add_count("event_columns", 0);
   code.columns[code.graph.leaf(Op::column, order_column)];
   for (const int column : {elapsed_time_column, order_column, field_column(field_period)})
     code.event_columns[code.graph.leaf(Op::column, column)];
@@ -98,8 +114,6 @@ void write_events(CodeWriter& code) {
   code.add_count("first_switch", dynamics.first_pieces.size());
   code.add_count("switches", dynamics.switches.size());
   code.add_count("whens", dynamics.conditions.size());
-  code.members +=
-      "  Reals<first_switch + switches> held{};\n  Reals<first_when + whens + switches> causes;\n";
 }
 
 }  // namespace shoal

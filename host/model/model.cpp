@@ -184,6 +184,11 @@ bool sets_elements(const NamedValues& values, const std::string& array) {
   return next != values.end() && next->first.starts_with(array + "[");
 }
 
+bool Model::is_reverse(std::size_t inputs, std::size_t most) const {
+  return differentiation == Differentiation::automatic ? inputs > most
+                                                       : differentiation == Differentiation::reverse;
+}
+
 bool Model::uses_time() const {
   return !states.empty() ||
          std::ranges::any_of(row_expressions(), [](Expr x) { return x.depends(graph::on_time); });

@@ -72,13 +72,17 @@ struct Parameter {
   Expr log_prior;   ///< Normalised.
   Expr
       draw;  ///< A value from the prior, given a uniform number in the Op::local leaf. NaN if it is improper.
-  Expr typical_size;  ///< Of a change that matters; never zero.
+  Expr typical_size;  ///< Of a change that error control watches.
   Walls walls;
   std::size_t slot = 0;
   Element element;
   /// Of an effect whose coordinate can be centred: the scale that it is centred by.
   Expr spread;
 
+  /// Of a network's weight, the size that it starts at, which keeps the units from saturating. Otherwise 0.
+  double weight_size = 0;
+
+  bool is_weight() const { return weight_size > 0; }
   bool is_bounded() const { return lower || upper; }
   bool is_improper() const { return prior.family->is_flat() && !(lower && upper); }
 };
@@ -178,6 +182,7 @@ struct Model {
   /// leaves of these, and of `expanded_reports`, number the parameters.
   std::vector<Parameter> parameters;
   std::vector<std::size_t> prior_order;  ///< Each parameter comes after those that its prior uses.
+  std::vector<std::string> networks;
   std::vector<State> states;
   std::vector<Flow> flows;
   std::vector<Event> events;
@@ -193,6 +198,7 @@ struct Model {
   std::vector<Subscript> subscripts;
   std::map<std::string, std::string> files;  ///< The texts that `read` took, by name.
   TimeAxis time;
+  Differentiation differentiation = Differentiation::automatic;
   /// Definitions used where a column of the same name would be a second reading.
   std::vector<syntax::Name> shadowing;
 
@@ -212,6 +218,9 @@ struct Model {
   /// Whether the sampler must choose centred or non-centred coordinates, or a metric of blocks.
   bool is_hierarchical() const;
   bool uses_time() const;
+  /// Whether a gradient by this many quantities is taken in reverse mode, where forward mode is cheaper up to
+  /// `most`.
+  bool is_reverse(std::size_t inputs, std::size_t most = 12) const;
   std::vector<std::string> parameter_names() const;
   /// The parameters, and then the reports that do not vary by row.
   std::vector<Report> variables() const;

@@ -156,16 +156,20 @@ Expr Resolver::parameter(const std::string& name, const Symbol& symbol) {
   const bool is_effect = !element.array.empty();
   const bool has_fixed_prior =
       std::ranges::none_of(prior.arguments, [](Expr x) { return x.depends(graph::on_position); });
-  Parameter slot = make_parameter(source_, graph_,
-                                  {{name, symbol.place},
-                                   written.place,
-                                   prior,
-                                   bounds,
-                                   symbol.number,
-                                   is_effect,
-                                   is_effect && has_fixed_prior ? multiplier_of(symbol) : Expr{}});
+  Parameter slot =
+      make_parameter(source_, graph_,
+                     {{name, symbol.place},
+                      written.place,
+                      prior,
+                      bounds,
+                      symbol.number,
+                      is_effect,
+                      is_effect && has_fixed_prior && !written.is_weight ? multiplier_of(symbol) : Expr{}});
   slot.element = element;
   slot.slot = symbol.number;
+  if (written.is_weight) slot.weight_size = at.size() == 2 ? 1 / std::sqrt(symbol.cell.shape[1]) : 0.5;
+  // Error control sees a network move through its biases, at a third less work than through all its weights.
+  if (written.is_weight && at.size() == 2) slot.typical_size = graph_.literal(0);
   if (element.grouping && sets_elements(fixed_, symbol.stem))
     slot.value = choose(slot_setting(graph_, symbol.number, slot_is_fixed),
                         slot_setting(graph_, symbol.number, slot_fixed_value), slot.value);

@@ -112,6 +112,8 @@ Expr Resolver::lower(const Expression& expression, Scope scope) {
         return element(expression, [&](const Name& picked) { return initial_value(picked, 0); });
       case Expression::sum:
         return sum(expression, scope);
+      case Expression::output:
+        return network_output(expression.operands[0], &expression.operands[1], scope);
       case Expression::list:
       case Expression::range:
         source_.fail(
@@ -159,9 +161,9 @@ Expr Resolver::value_of(const Name& name) {
   if (symbol == nullptr && arrays_.contains(name.text)) return whole_array(name);
   if (symbol == nullptr) unknown(name);
   if (symbol->equation != nullptr) return graph_.leaf(Op::state, symbol->number);
-  if (symbol->prior == nullptr && symbol->definition == nullptr) return column({name.text, symbol->place});
-  if (symbol->definition != nullptr && symbol->definition->arguments)
+  if (symbol->network != nullptr || (symbol->definition != nullptr && symbol->definition->arguments))
     source_.fail(name.place, fmt::format("'{0}' is a function; call it as {0}(...)", name.text));
+  if (symbol->prior == nullptr && symbol->definition == nullptr) return column({name.text, symbol->place});
   return remembered({name.text, {}}, name.place, symbol->cell, [&] {
     return symbol->prior != nullptr ? parameter(name.text, *symbol) : definition(name.text, *symbol);
   });
@@ -262,6 +264,7 @@ Expr Resolver::call(const Expression& call, Scope scope) {
     if (operand.label) source_.fail(operand.label->place, "only a distribution's arguments can be named");
   if (symbol != nullptr && symbol->definition != nullptr && symbol->definition->arguments)
     return apply(*symbol->definition, operands(call, scope), call.place);
+  if (symbol != nullptr && symbol->network != nullptr) return network_output(call, nullptr, scope);
   // A constant condition guards its other branch, whose subscripts may be out of range.
   if (head.text == "if" && call.operands.size() == 3 && !arrays_.empty())
     if (const std::optional<double> known = lower(call.operands[0], scope)->known;
@@ -278,6 +281,8 @@ Expr Resolver::call(const Expression& call, Scope scope) {
                     head.text));
   }
   if (head.text == "flow") return flow(call);
+  if (head.text == "mlp")
+    source_.fail(head.place, "a network has a line of its own, as in net = mlp(1, 16, 1) ~ normal(0, 1)");
   if (head.text == "read") source_.fail(head.place, "read(...) must be the whole of an array's definition");
   if (symbol != nullptr)
     source_.fail(head.place,

@@ -50,6 +50,7 @@ class Resolver {
     const syntax::Prior* prior = nullptr;
     const syntax::Definition* definition = nullptr;
     const syntax::Equation* equation = nullptr;
+    const syntax::Network* network = nullptr;
     const syntax::Expression* body = nullptr;  ///< Of a definition, unless it has a `value`.
     std::optional<double> value;
     syntax::Interpolation interpolation = syntax::Interpolation::none;
@@ -83,9 +84,16 @@ class Resolver {
 
   // elements.cpp
   Expr element(const syntax::Expression& use, const std::function<Expr(const syntax::Name&)>& pick);
+  /// `at(k)`, for the k from 1 to `extent` that a subscript gives.
+  Expr picked(const syntax::Expression& written, int extent, const std::function<Expr(int)>& at);
   Expr whole_array(const syntax::Name& name);
   Expr sum(const syntax::Expression& expression, Scope scope);
   std::vector<Expr> all_elements(const syntax::Expression& expression, const std::vector<int>& shape);
+
+  // networks.cpp
+  void declare_network(const syntax::Network& network);
+  std::vector<Expr> network(const syntax::Expression& call, Scope scope);
+  Expr network_output(const syntax::Expression& call, const syntax::Expression* subscript, Scope scope);
 
   // priors.cpp
   Expr parameter(const std::string& name, const Symbol& symbol);
@@ -123,6 +131,7 @@ class Resolver {
   std::map<std::string, Array> arrays_;
   std::map<std::pair<std::string, int>, std::pair<const syntax::Equation*, Cell>> initial_values_;
   std::map<Key, Expr> values_;
+  std::map<Key, std::vector<Expr>> network_outputs_;
   std::vector<std::string> in_progress_;
   Cell cell_;  ///< Being lowered. Its counters include the arguments of a function.
   int depth_ = 0;

@@ -14,6 +14,9 @@ struct Tangents {
   /// The quantities that the states are differentiated by: those that enter the equations, or the
   /// parameters behind them if these are fewer.
   std::vector<Expr> directions;
+  /// Whether their gradient is taken backwards. Then only the mixed tangent is carried, and only `by_state`
+  /// is made.
+  bool is_reverse = false;
   Matrix by_state;      ///< [i][k]: slope i by state k.
   Matrix by_direction;  ///< [i][j]: slope i by direction j.
   Matrix initial;       ///< [i][j]: initial value i by direction j.
@@ -21,6 +24,6 @@ struct Tangents {
   std::vector<Expr> mix;
 };
 
-Tangents plan_tangents(const Model& model, const Dynamics& dynamics, bool has_directions);
+Tangents plan_tangents(const Model& model, const Dynamics& dynamics, bool has_directions, bool can_reverse);
 
 }  // namespace shoal

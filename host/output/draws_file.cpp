@@ -66,16 +66,40 @@ class Group {
 
   void variable(const std::string& name, const std::vector<int>& dimensions, const double* values,
                 bool is_flag = false) const {
+    check(nc_put_var_double(id_, define(name, dimensions, is_flag), values));
+  }
+
+  /// An array that is written in blocks along its third dimension. `block(first, count)` gives one.
+  void array(const std::string& name, const std::vector<int>& dimensions,
+             const std::function<Matrix(Index, Index)>& block) const {
+    const int variable = define(name, dimensions, false);
+    std::vector<std::size_t> counts(dimensions.size());
+    std::size_t size = 1;
+    for (std::size_t d = 0; d < counts.size(); size *= counts[d++])
+      check(nc_inq_dimlen(id_, dimensions[d], &counts[d]));
+    const std::size_t length = counts[2];
+    const std::size_t step = counts[2] =
+        std::clamp<std::size_t>(DrawStore::values_at_once * length / size, 1, length);
+    if (step < length) check(nc_def_var_chunking(id_, variable, NC_CHUNKED, counts.data()));
+    for (std::vector<std::size_t> start(counts.size()); start[2] < length; start[2] += step) {
+      counts[2] = std::min(step, length - start[2]);
+
+      check(nc_put_vara_double(id_, variable, start.data(), counts.data(),
+                               block(static_cast<Index>(start[2]), static_cast<Index>(counts[2])).data()));
+    }
+  }
+
+ private:
+  int define(const std::string& name, const std::vector<int>& dimensions, bool is_flag) const {
     const std::string legal = free_name(name);
     int variable = 0;
     check(nc_def_var(id_, legal.c_str(), is_flag ? NC_BYTE : NC_DOUBLE, static_cast<int>(dimensions.size()),
                      dimensions.data(), &variable));
     if (is_flag) attribute(variable, "dtype", "bool");  // xarray's mark of a Boolean
     if (legal != name) attribute(variable, "long_name", name);
-    check(nc_put_var_double(id_, variable, values));
+    return variable;
   }
 
- private:
   void attribute(int variable, const char* name, const std::string& text) const {
     check(nc_put_att_text(id_, variable, name, text.size(), text.data()));
   }
@@ -97,7 +121,7 @@ class Group {
 };
 
 /// Cells that no variable fills are NaN. If those would be most, the labels are joined along one dimension.
-void write_array(Group& group, std::vector<int> dimensions, const Matrix& draws,
+void write_array(Group& group, std::vector<int> dimensions, const DrawStore& draws,
                  const std::vector<Index>& columns, const std::vector<Element>& all) {
   const Element& first = all[columns[0]];
   std::vector<std::vector<std::string>> labels(first.labels.size());
@@ -126,9 +150,19 @@ void write_array(Group& group, std::vector<int> dimensions, const Matrix& draws,
       labels[0].push_back(fmt::to_string(fmt::join(all[column].labels, ",")));
   }
   for (std::size_t d = 0; d < labels.size(); ++d) dimensions.push_back(group.labelled(names[d], labels[d]));
-  Matrix values = Matrix::Constant(size, draws.rows(), NAN);
-  values(cells, Eigen::all) = draws(Eigen::all, columns).transpose();
-  group.variable(first.array, dimensions, values.data());
+  const Index inner = size / std::ssize(labels[0]);
+  group.array(first.array, dimensions, [&](Index from, Index count) {
+    std::vector<Index> places;
+    std::vector<Index> sources;
+    for (std::size_t k = 0; k < cells.size(); ++k) {
+      if (cells[k] < from * inner || cells[k] >= (from + count) * inner) continue;
+      places.push_back(cells[k] - from * inner);
+      sources.push_back(columns[k]);
+    }
+    Matrix values = Matrix::Constant(count * inner, draws.shape().size(), NAN);
+    values(places, Eigen::all) = draws.columns(sources).transpose();
+    return values;
+  });
 }
 
 void write_observations(int file, const Model& model, const Schedule& schedule, DrawShape shape,
@@ -151,10 +185,11 @@ void write_observations(int file, const Model& model, const Schedule& schedule, 
     if (rows.empty()) continue;
     observed.variable(observation.name, {observed.dimension(observation.name + "_row", rows)}, values.data());
     if (!likelihood) continue;
-    const Matrix by_draw = log_likelihood.middleCols(first, std::ssize(rows)).transpose();
-    likelihood->variable(observation.name,
-                         {draws[0], draws[1], likelihood->dimension(observation.name + "_row", rows)},
-                         by_draw.data());
+    likelihood->array(observation.name,
+                      {draws[0], draws[1], likelihood->dimension(observation.name + "_row", rows)},
+                      [&](Index from, Index count) -> Matrix {
+                        return log_likelihood.middleCols(first + from, count).transpose();
+                      });
     first += std::ssize(rows);
   }
 }
@@ -164,17 +199,24 @@ void write_observations(int file, const Model& model, const Schedule& schedule, 
 void write_draws_file(const std::filesystem::path& path, const Draws& draws,
                       const std::vector<Element>& elements, const Observed& observed) {
   int file = 0;
-  // It is built in memory, since HDF5 crashes at exit once a write of its own has failed.
-  check(nc_create_mem("draws.nc", NC_NETCDF4, 0, &file));
+  // HDF5 crashes at exit once a write of its own has failed. So a small file is built in memory, and a large
+  // one
+  // only where there has just been room for it.
+  const Index values = draws.shape.size() * draws.variables.width() +
+                       (observed.model != nullptr ? observed.log_likelihood->size() : 0);
+  const bool is_large = values > 2 * DrawStore::values_at_once;
+  if (is_large) require_room(path, 10 * values);
+  check(is_large ? nc_create(path.c_str(), NC_NETCDF4, &file)
+                 : nc_create_mem("draws.nc", NC_NETCDF4, 0, &file));
   try {
     Group parameters(file, "posterior");
     const std::vector<int> dimensions = parameters.chain_and_draw(draws.shape);
     std::map<std::string, std::vector<Index>> arrays;
-    for (Index k = 0; k < draws.variables.cols(); ++k) arrays[elements[k].array].push_back(k);
-    for (Index k = 0; k < draws.variables.cols(); ++k) {
+    for (Index k = 0; k < draws.variables.width(); ++k) arrays[elements[k].array].push_back(k);
+    for (Index k = 0; k < draws.variables.width(); ++k) {
       const std::string& array = elements[k].array;
       if (array.empty())
-        parameters.variable(draws.summary[k].variable, dimensions, draws.variables.col(k).data());
+        parameters.variable(draws.summary[k].variable, dimensions, draws.variables.column(k).data());
       if (!array.empty() && arrays[array][0] == k)
         write_array(parameters, dimensions, draws.variables, arrays[array], elements);
     }
@@ -188,6 +230,7 @@ void write_draws_file(const std::filesystem::path& path, const Draws& draws,
     nc_abort(file);
     throw;
   }
+  if (is_large) return check(nc_close(file));
   NC_memio image{};
   check(nc_close_memio(file, &image));
   const std::unique_ptr<void, decltype(&std::free)> owner(image.memory, std::free);

@@ -89,6 +89,7 @@ Json results(const Run& run) {
   if (run.elbo)
     json.update(
         Json{{"elbo", run.elbo->value}, {"elbo_se", run.elbo->standard_error}, {"pareto_k", run.pareto_k}});
+  if (!run.networks.empty()) json["networks"] = run.networks;
   if (run.log_likelihood) json["log_likelihood"] = *run.log_likelihood;
   if (run.trajectories > 0) json["failed_trajectories"] = run.failed_trajectories;
   for (const Prediction& prediction : run.predictions)

@@ -51,6 +51,7 @@ void read_results(const Json& record, Run& run) {
     for (const Json& k : record.at("pareto_k")) run.loo->pareto_k.push_back(number(k, HUGE_VAL));
   }
   if (record.contains("log_likelihood")) run.log_likelihood = number(record.at("log_likelihood"));
+  run.networks = record.value("networks", std::vector<std::string>{});
   run.failed_trajectories = record.value("failed_trajectories", 0);
   const Json predictions = record.value("predictions", Json::object());
   for (const auto& [name, entry] : predictions.items())

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "host/data/schedule.hpp"
 #include "host/data/series.hpp"
 #include "host/data/table.hpp"
@@ -178,12 +180,19 @@ void write_draws_csv(const fs::path& path, const Draws& draws) {
   for (const VariableSummary& row : draws.summary) csv.add(row.variable);
   csv.add(".chain", ".iteration", ".draw").end_row();
   const Index length = draws.shape.size() / draws.shape.groups();
-  for (Index draw = 0; draw < draws.shape.size(); ++draw) {
-    for (const double value : draws.variables.row(draw)) csv.add(value);
-    for (const Index number : {draw / length, draw % length, draw}) csv.add(static_cast<double>(number + 1));
-    csv.end_row();
+  for (Index draw = 0; draw < draws.shape.size();) {
+    std::vector<Index> next(
+        std::min(DrawStore::values_at_once / draws.variables.width() + 1, draws.shape.size() - draw));
+    std::iota(next.begin(), next.end(), draw);
+    const Matrix rows = draws.variables.rows(next);
+    for (Index k = 0; k < rows.rows(); ++k, ++draw) {
+      for (const double value : rows.row(k)) csv.add(value);
+      for (const Index number : {draw / length, draw % length, draw})
+        csv.add(static_cast<double>(number + 1));
+      csv.end_row();
+    }
+    write_file(path, std::exchange(csv, {}).text(), std::ios::app);
   }
-  csv.save(path);
 }
 
 void write_comparison(const fs::path& path, const std::vector<Comparison>& comparison) {

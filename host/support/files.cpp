@@ -1,6 +1,8 @@
 #include "host/support/files.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -25,11 +27,20 @@ std::string read_file(const std::filesystem::path& path) {
   return std::move(bytes).str();
 }
 
-void write_file(const std::filesystem::path& path, std::string_view bytes) {
-  std::ofstream file(path, std::ios::binary);
+void write_file(const std::filesystem::path& path, std::string_view bytes, std::ios::openmode mode) {
+  std::ofstream file(path, std::ios::binary | mode);
   file.write(bytes.data(), std::ssize(bytes));
   file.close();
   if (!file) throw Error(fmt::format("{}: cannot write: {}", path.string(), last_cause()));
+}
+
+void require_room(const std::filesystem::path& path, std::int64_t bytes) {
+  const int file = creat(path.c_str(), 0666);
+  const int cause = file < 0 ? errno : posix_fallocate(file, 0, bytes);
+  close(file);
+  if (cause != 0)
+    throw Error(fmt::format("{}: cannot write: {}", path.string(), std::generic_category().message(cause)));
+  resize_file(path, 0);
 }
 
 ScratchFolder::ScratchFolder(const std::filesystem::path& prefix) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <ios>
 #include <string>
 #include <string_view>
 
@@ -10,7 +11,11 @@ namespace shoal {
 /// Throws InputError if the file cannot be read.
 std::string read_file(const std::filesystem::path& path);
 
-void write_file(const std::filesystem::path& path, std::string_view bytes);
+void write_file(const std::filesystem::path& path, std::string_view bytes,
+                std::ios::openmode mode = std::ios::trunc);
+
+/// Throws Error unless a file of this size can be made. It leaves the file empty.
+void require_room(const std::filesystem::path& path, std::int64_t bytes);
 
 /// A new private folder that is removed, with whatever is still in it, when this object goes.
 class ScratchFolder {

@@ -20,6 +20,7 @@ struct Input {
 using NamedValues = std::map<std::string, double>;
 
 enum class Solver { automatic, tsit5, rodas5p, verlet, kahanli6 };
+enum class Differentiation { automatic, forward, reverse };
 enum class Method { hmc, nuts, mh };
 enum class Objective { map, mle };
 enum class Family { fullrank, meanfield };
@@ -28,6 +29,7 @@ enum class Family { fullrank, meanfield };
 constexpr auto names_of(Solver /*type*/) {
   return std::array{"auto", "tsit5", "rodas5p", "verlet", "kahanli6"};
 }
+constexpr auto names_of(Differentiation /*type*/) { return std::array{"auto", "forward", "reverse"}; }
 constexpr auto names_of(Method /*type*/) { return std::array{"hmc", "nuts", "mh"}; }
 constexpr auto names_of(Objective /*type*/) { return std::array{"map", "mle"}; }
 constexpr auto names_of(Family /*type*/) { return std::array{"fullrank", "meanfield"}; }
@@ -41,6 +43,7 @@ struct Options {
   std::string device = "auto";  ///< auto, cpu, cuda or cuda:N.
   int threads = 0;              ///< 0 for all cores.
   Solver solver = Solver::automatic;
+  Differentiation gradient = Differentiation::automatic;
   std::optional<double> rtol;
   std::optional<double> atol;  ///< As a fraction of each state's own scale.
   std::optional<double> dt;    ///< The step of verlet and kahanli6.
@@ -81,6 +84,8 @@ struct OptimizeOptions : FitOptions {
 
 struct VariationalOptions : FitOptions {
   Family family = Family::fullrank;
+  /// Rows, or series, in each step. By default all, but for a network on large data.
+  std::optional<int> batch;
 };
 
 /// Of `simulate` and `predict`.

@@ -157,6 +157,7 @@ struct Run {
   Command command = Command::sample;
   std::vector<VariableSummary> summary;
   std::vector<PointEstimate> estimates;
+  std::vector<std::string> networks;  ///< Their weights are the variables NAME.W1[i,j], NAME.b1[i], ...
   SeriesLabels groups;
   std::vector<GroupVerdict> verdicts;
   std::vector<RankTest> rank_tests;

@@ -159,10 +159,11 @@ class Controller {
   /// An empty state gets the size that its inflow could give it. A nonlinear outflow shows only once it has
   /// begun to fill, so the guess is lowered over the first few steps.
   SHOAL_INLINE void guess_scales(const Model& model, const Step& step, Mask mask) {
+    Reals<states> known;
     Reals<states> guesses;
     SHOAL_UNROLL_STATES
-    for (int i = 0; i < states; ++i) guesses[i] = select(is_guessed_[i], splat(0), scale_[i]);
-    model.reach(span_, t, step.y, step.k[0], guesses);
+    for (int i = 0; i < states; ++i) known[i] = select(is_guessed_[i], splat(0), scale_[i]);
+    model.reach(span_, t, step.y, step.k[0], known, guesses);
     guesses_left_ -= indicator(mask);
     SHOAL_UNROLL_STATES
     for (int i = 0; i < states; ++i) {

@@ -11,6 +11,7 @@
 #include "kernels/ode/agenda.hpp"
 #include "kernels/ode/stages.hpp"
 #include "kernels/ode/switches.hpp"
+#include "kernels/ode/tape.hpp"
 
 namespace shoal::kernel {
 
@@ -48,9 +49,11 @@ class Events {
     order = select(is_switch, splat(before_rows), agenda.order);
   }
 
-  /// Takes the next event in the lanes of `due`.
-  template <class Step, class Control>
-  SHOAL_INLINE void fire(Mask due, Step& step, Control& control, Reals<Model::states>* tangents) {
+  /// Takes the next event in the lanes of `due`. `record(entry, row, t)` is told of each change to the
+  /// tangents.
+  template <class Step, class Control, class Record>
+  SHOAL_INLINE void fire(Mask due, Step& step, Control& control, Reals<Model::states>* tangents,
+                         const Record& record) {
     const Real t = control.t;
     Real* const causes = model_.causes;
     const Mask listed = due & !switches.pick(t, due, causes + first_when + Model::whens);
@@ -63,6 +66,7 @@ class Events {
 
     Reals<Directions + 1> delays{};
     if constexpr (Model::has_delays) {
+      record(Entry::event_begins, row, t);
       each_tangent(step, tangents, [&](int n, Real* s, const Real* weights) {
         delays[n] = model_.delay(row, t, step.y, step.k[0], s, weights);
         shift(s, step.k[0], delays[n]);
@@ -72,6 +76,7 @@ class Events {
     Mask acting = listed;
     for (int round = 1; round == 1 || any(acting); ++round) {
       if (any(acting)) {
+        record(Entry::jump, row, t);
         each_tangent(step, tangents, [&](int n, Real* s, const Real* weights) {
           model_.jump_tangent(row, t, step.y, weights, delays[n], s);
         });
@@ -88,8 +93,10 @@ class Events {
       if (any(wraps)) end_cycle(step.y, control, wraps);
     }
     step.restart(model_, control.t, due);
-    if constexpr (Model::has_delays)
+    if constexpr (Model::has_delays) {
+      record(Entry::event_ends, row, t);
       each_tangent(step, tangents, [&](int n, Real* s, const Real*) { shift(s, step.k[0], -delays[n]); });
+    }
     // The mixed tangent's slope follows from the tangent, which has just moved again.
     if (Model::has_delays && is_mixed) step.restart(model_, control.t, due);
     control.restart(model_, step, due, 0.3);
@@ -149,8 +156,12 @@ class Events {
       const Real size = abs(change) / control.tolerance(i, abs(y[i]));
       const Real left = size * abs(change) / (abs(changes_[i]) - abs(change));
       const Mask has_turned = (size < 5.0) & (has_turned_[i] | (change * changes_[i] < 0.0));
+      // A compartment that has all but drained is emptied in some cycles and not in others.
+      const Mask is_drained =
+          larger(abs(y[i]), abs(troughs_[i])) <
+          (Model::drains(i) && !Model::logged(i) ? 30.0 : 0.0) * control.tolerance(i, splat(0));
       const Mask has_settled =
-          (size < 1e-5) | has_turned | ((size * cycles_ < 5.0) & (left >= 0.0) & (left < 2.0));
+          (size < 1e-5) | is_drained | has_turned | ((size * cycles_ < 5.0) & (left >= 0.0) & (left < 2.0));
       is_steady = is_steady & has_settled;
       is_stuck = is_stuck | (!has_settled & (cycles_ > 100.0) & (abs(change) > 0.95 * checked_changes_[i]));
       checked_changes_[i] = select(is_checked, abs(change), checked_changes_[i]);

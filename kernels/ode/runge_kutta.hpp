@@ -9,6 +9,7 @@ namespace shoal::kernel {
 template <class Model, class Method>
 struct RungeKutta : Stages<Model, Method::stages> {
   using Control = Controller<Model, RungeKutta>;
+  using Tableau = Method;
   static constexpr int order = Method::order;
   static constexpr bool is_dense = true;
   static constexpr int stages = Method::stages;

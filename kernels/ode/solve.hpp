@@ -4,11 +4,13 @@
 //
 // A Sink receives the states at each row through `visit(row, number, mask, y, by_state)`. If it has
 // `directions`, it answers with the derivatives of what it sums by the states, and the loop adds the
-// derivatives of that sum by each direction to its `adjoints`.
+// derivatives of that sum by each direction to its `adjoints`. If it `records`, it answers likewise, and the
+// loop fills its `tape`.
 #pragma once
 
 #include "kernels/entry.hpp"
 #include "kernels/ode/events.hpp"
+#include "kernels/ode/tape.hpp"
 
 namespace shoal::kernel {
 
@@ -44,7 +46,9 @@ class Solve {
         if (!any(running)) break;
         const Mask is_here = events.time <= control.t * (1 + time_rounding);
         if (const Mask due = running & is_here & (next_row(&events) == infinity()); any(due)) {
-          events.fire(due, step_, control, tangents_);
+          events.fire(due, step_, control, tangents_, [&](Entry entry, const LaneRows& row, Real t) {
+            if constexpr (Sink::records) sink_.tape->add_moment(entry, model_, step_, row, t);
+          });
         } else {
           const Real stop = select(events.agenda.is_cycling, events.time,
                                    smaller(events.time, span * (1 + 4 * time_rounding)));
@@ -69,12 +73,8 @@ class Solve {
   static constexpr int stages = Step::stages;
   static constexpr int directions = Sink::directions;
 
-  /// The derivatives of a step's rows by the states at its start and by each stage's slope or, without dense
-  /// output, by the states at its end. The rows need only the states; these sums then serve every tangent.
-  struct Sensitivity {
-    Reals<states> state;
-    Reals<states> stage[Step::is_dense ? stages : 1];
-  };
+  static constexpr bool has_gradient = directions > 0 || Sink::records;
+  using Sensitivity = kernel::Sensitivity<states, Step::is_dense ? stages : 1>;
 
   /// In explicit steps, or 0 if there is none to hand over to. An implicit method stops at each row, and
   /// follows each dose's fast transient.
@@ -117,12 +117,17 @@ class Solve {
       Sensitivity sensitivity;
       const bool has_rows = any(row_time <= until);
       if (has_rows) row_time = visit_rows(events, control.t, control.h, row_time, until, sensitivity);
-      if (Step::is_dense || any(accepted)) {
-        SHOAL_UNROLL_DIRECTIONS
-        for (int j = 0; j < directions; ++j)
-          advance_tangent(j, control.h, accepted, kept, has_rows ? &sensitivity : nullptr);
-      }
+      if constexpr (directions > 0)
+        if (Step::is_dense || any(accepted)) {
+          SHOAL_UNROLL_DIRECTIONS
+          for (int j = 0; j < directions; ++j)
+            advance_tangent(j, control.h, accepted, kept, has_rows ? &sensitivity : nullptr);
+        }
 
+      if constexpr (Sink::records) {
+        if (any(accepted)) sink_.tape->add_step(model_, step_, control.t, control.h, accepted, kept);
+        if (has_rows) sink_.tape->push(Entry::rows, sensitivity);
+      }
       if constexpr (Step::is_dense)
         if (implicit_cost > 0) control.watch_stiffness(step_, accepted, implicit_cost);
       step_.commit(kept);
@@ -136,6 +141,7 @@ class Solve {
   /// fast rate for ever. At exactly zero it does not.
   SHOAL_INLINE void empty_drained(const Control& control, Mask kept, Real t) {
     Mask emptied = no_lanes();
+    [[maybe_unused]] Reals<states> marks{};
     SHOAL_UNROLL_STATES
     for (int i = 0; i < states; ++i) {
       if (!Model::drains(i) || Model::logged(i)) continue;
@@ -145,15 +151,18 @@ class Solve {
       if (!any(empties)) continue;
       for (int n = i; n < Model::controlled; n += states) step_.y[n] = select(empties, splat(0), step_.y[n]);
       for (int j = 0; j < directions; ++j) tangents_[j][i] = select(empties, splat(0), tangents_[j][i]);
+      marks[i] = indicator(empties);
       emptied = emptied | empties;
     }
+    if constexpr (Sink::records)
+      if (any(emptied)) sink_.tape->push(Entry::drain, marks);
     if (any(emptied)) step_.restart(model_, t, emptied);
   }
 
   /// Visits every row up to the time `until`, and gives the time of the next.
   SHOAL_INLINE Real visit_rows(const Timeline* events, Real t, Real h, Real row_time, Real until,
                                Sensitivity& sensitivity) {
-    if constexpr (directions > 0) sensitivity = {};
+    if constexpr (has_gradient) sensitivity = {};
     const Real per_step = 1.0 / h;
     Mask due = row_time <= until;
     do {
@@ -167,9 +176,9 @@ class Solve {
       }
       sink_.visit(rows_.row(), rows_.at, due, Step::is_dense ? between : step_.end, by_state);
       SHOAL_UNROLL_STATES
-      for (int i = 0; i < (directions > 0 ? states : 0); ++i) {
+      for (int i = 0; i < (has_gradient ? states : 0); ++i) {
         if (!Model::observed(i)) continue;
-        const Real slope = select(due, by_state[i], splat(0));
+        const Real slope = by_state[i];
         sensitivity.state[i] += slope;
         SHOAL_UNROLL
         for (int s = 0; s < (Step::is_dense ? stages : 0); ++s)
@@ -206,7 +215,7 @@ class Solve {
   }
 
   Step step_;
-  Reals<states> tangents_[Model::directions > 0 ? Model::directions : 1] = {};
+  Reals<states> tangents_[Model::directions > 0 && !Model::is_reverse ? Model::directions : 1] = {};
   Model& model_;
   Sink& sink_;
   const SegmentData& data_;

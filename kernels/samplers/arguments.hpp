@@ -11,11 +11,11 @@ namespace shoal::kernel {
 /// population.
 struct MetricFactor {
   Span<Index> row_starts;
-  Span<Scalar> entries;  ///< For each problem in turn.
+  Span<Scalar> entries;
   Index border = 0;
 };
 
-/// A problem's tuning: these, then each coordinate's anchor, then each anchor's precision. An anchor is the
+/// The tuning: these, then each coordinate's anchor, then each anchor's precision. An anchor is the
 /// normal that stands in for a flat prior while tempering.
 enum TuningEntry { tuning_temperature, tuning_step_size, tuning_anchors };
 

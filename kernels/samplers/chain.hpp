@@ -7,13 +7,11 @@
 
 namespace shoal::kernel {
 
-/// Products with a problem's metric factor L.
+/// Products with the metric's factor L.
 class Metric {
  public:
-  SHOAL_INLINE Metric(const MetricFactor& factor, Index dimension, Index problem)
-      : starts_(factor.row_starts.data()),
-        entries_(factor.entries.data() + problem * starts_[dimension]),
-        border_(factor.border) {}
+  SHOAL_INLINE explicit Metric(const MetricFactor& factor)
+      : starts_(factor.row_starts.data()), entries_(factor.entries.data()), border_(factor.border) {}
 
   /// Entry i of L v.
   SHOAL_INLINE Real row_times(Index i, const Cells& v) const {
@@ -60,8 +58,8 @@ struct Chain {
   Cells momentum = scratch.from(scratch_scalars + scratch_momentum * dimension);
   Cells force = scratch.from(scratch_scalars + scratch_force * dimension);
   Cells work = scratch.from(scratch_scalars + scratch_work * dimension);
-  Metric metric{arguments.metric, dimension, item.problem};
-  const Scalar* tuning = arguments.tuning.data() + item.problem * (tuning_anchors + 2 * dimension);
+  Metric metric{arguments.metric};
+  const Scalar* tuning = arguments.tuning.data();
   Int iteration = Int{} + arguments.iteration;
 
   SHOAL_INLINE Random random(Purpose purpose) const {

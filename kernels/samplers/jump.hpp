@@ -10,8 +10,8 @@ class JumpMixture {
   SHOAL_INLINE explicit JumpMixture(const Chain& chain)
       : chain_(chain),
         size_(component_mean + chain.dimension * (chain.dimension + 3) / 2),
-        count_(chain.arguments.components.size() / chain.arguments.grid.problems / size_),
-        first_(chain.arguments.components.data() + chain.item.problem * count_ * size_) {}
+        count_(chain.arguments.components.size() / size_),
+        first_(chain.arguments.components.data()) {}
 
   SHOAL_FUNCTION Real log_density(const Cells& point) const {
     const Index d = chain_.dimension;

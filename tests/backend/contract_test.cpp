@@ -41,7 +41,7 @@ SHOAL_INLINE void work(const Arguments& arguments, const Item& item) {
   const Cells cells(arguments.rows, item);)" +
                                       body + R"(}}
 SHOAL_ENTRY(entry, shoal::kernel::Arguments, shoal::kernel::work))");
-    const DeviceRows memory(*backend, rows, grid.chains * grid.problems);
+    const DeviceRows memory(*backend, rows, grid.chains);
     memory.clear();
     backend->run(std::vector(launches, Launch(module->kernel("entry"), Arguments{grid, memory.view()})));
     return memory.download();
@@ -51,12 +51,9 @@ SHOAL_ENTRY(entry, shoal::kernel::Arguments, shoal::kernel::work))");
 };
 
 TEST_P(Contract, RunsEachWorkItemOnceForEachLaunch) {
-  const Matrix cells =
-      run("cells.add(item.segment, to_real(lane_numbers() + item.column + 1000 * item.problem));", {40, 3, 2},
-          3, 2);
-  for (Index column = 0; column < 80; ++column)
-    EXPECT_EQ(cells.row(column),
-              Eigen::RowVector3d::Constant(static_cast<double>(2 * (column + (column < 40 ? 0 : 1000)))));
+  const Matrix cells = run("cells.add(item.segment, to_real(lane_numbers() + item.column ));", {40, 3}, 3, 2);
+  for (Index column = 0; column < 40; ++column)
+    EXPECT_EQ(cells.row(column), Eigen::RowVector3d::Constant(static_cast<double>(2 * column)));
 }
 
 TEST_P(Contract, PhiloxIsBitForBitThatOfRandom123) {
@@ -206,7 +203,7 @@ TEST_P(Contract, AWholeFitAgreesWithTheCpuAndRepeatsExactly) {
   for (std::size_t k = 0; k < here.summary.size(); ++k)
     EXPECT_NEAR(here.summary[k].mean, there.summary[k].mean,
                 4.5 * std::hypot(here.summary[k].mcse_mean, there.summary[k].mcse_mean));
-  EXPECT_TRUE(problem.sample({.seed = 1}).variables == here.variables);
+  EXPECT_TRUE(problem.sample({.seed = 1}).variables.all() == here.variables.all());
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, Contract, ::testing::Values("cpu1", "cpu2", "cpu4", "cpu8", "cuda"),

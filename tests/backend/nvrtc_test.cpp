@@ -74,6 +74,16 @@ TEST_P(Nvrtc, CompilesEventsAndTheImplicitMethod) {
                 HasSubstr("entry function"));
 }
 
+TEST_P(Nvrtc, CompilesLoopsReverseModeAndSharedLaunches) {
+  const Model model = build_model({"all.shoal",
+                                   "f = mlp(1, 30, 30, 1, activation = gelu) ~ normal(0, 1)\nx(0) = 1\nx' = "
+                                   "f(x)\nwhen x > 2: x = 0\nobserve y ~ normal(x, 1)"});
+  EXPECT_THAT(
+      compile_cubin("#include \"kernels/shared_entry.hpp\"\n" + generate_code(model).source, GetParam())
+          .report,
+      HasSubstr("shoal_total"));
+}
+
 TEST_P(Nvrtc, CompilesTheSamplersWithoutSpills) {
   const Cubin cubin =
       compile_cubin(SamplerKernels::source(Method::nuts) +

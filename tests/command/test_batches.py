@@ -115,3 +115,11 @@ def test_a_killed_rank_ends_the_job_and_leaves_no_folder(shoal, rank):
     os.kill(int(ranks[rank]), signal.SIGKILL)
     assert job.wait(timeout=60) != 0
     assert not (shoal.folder / "model.run").exists()
+
+
+def test_groups_that_share_launches_on_the_cuda_backend_get_what_they_would_alone(shoal, stand_in):
+    options = "--device=cuda", "--seed=1", "--chains=64", "--ess=1000"
+    shoal("sample", *shoal.write(DECAY, "well,time,y\n" + ROWS), "--by=well", *options, status=3, **stand_in)
+    together = shoal.table("model.run/summary.csv")[1]
+    shoal("sample", *shoal.write(DECAY, "time,y\n1,0.1\n"), *options, **stand_in)
+    assert together == {"well": "b"} | shoal.table("model.run/summary.csv")[0]

@@ -11,6 +11,8 @@ import subprocess
 import arviz
 import numpy as np
 import pytest
+from conftest import peak_bytes
+
 
 from bench.hard.suite import SHOAL
 
@@ -164,3 +166,14 @@ def test_compare_gives_the_exact_bayes_factor(shoal):
     shoal("sample", *shoal.write("m ~ normal(0, 1)\nobserve log(y) ~ normal(m, 1)", "y\n2\n"), "-o", "logged")
     assert "observed different values" in shoal("compare", "narrow", "logged", status=2).stderr
     assert "one of the runs compared" in shoal("compare", "narrow", "wide", "-o", "wide", status=2).stderr
+
+
+def test_draws_beyond_memory_are_streamed_and_saved_whole(shoal):
+    files = shoal.write("z[1:500] ~ normal(1, 1)\nreport r[k in 1:500] = z[k] + k\nobserve y ~ normal(z[7], 1)", "y\n5\n")
+    # The draws are 400 MB, and the chains' positions half as much again.
+    assert peak_bytes(shoal, "sample", *files, "--draws=200", "--seed=1") < 500e6
+    posterior = arviz.from_netcdf(shoal.folder / "model.run/draws.nc").posterior
+    assert (posterior.r.values == posterior.z.values + np.arange(1, 501)).all()
+    means = [shoal.summary()[f"z[{k}]"]["mean"] for k in (7, 500)]
+    assert posterior.z.mean(("chain", "draw")).values[[6, 499]] == pytest.approx(means)
+    assert means == pytest.approx([3, 1], abs=0.05)

@@ -30,9 +30,9 @@ TEST(Calibration, ASamplerThatIsShiftedTooNarrowOrTooWideFails) {
       const double truth = 5 * streams.normal();
       Problem problem(fmt::format("m ~ normal(0, 5)\nobserve y ~ normal(m + {}, {})", shift, sd),
                       fmt::format("y\n{}\n", truth + streams.normal()), Coordinates::unconstrained);
-      ranks(k, 0) =
-          fractional_rank(problem.sample({.seed = static_cast<kernel::Word>(k), .draws = 1}).variables.col(0),
-                          truth, streams.uniform());
+      ranks(k, 0) = fractional_rank(
+          problem.sample({.seed = static_cast<kernel::Word>(k), .draws = 1}).variables.column(0), truth,
+          streams.uniform());
     }
     return calibration_problems(test_ranks(ranks, {"m"})).size();
   };

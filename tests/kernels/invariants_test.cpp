@@ -89,15 +89,6 @@ TEST_F(Invariants, WhetherTheGradientIsAskedFor) {
   EXPECT_TRUE(plain.log_likelihoods().isApprox(base.log_likelihoods(), 1e-11));
 }
 
-TEST_F(Invariants, WhetherTheDataSetRunsAloneOrInABatch) {
-  const std::vector<Schedule> batch{
-      make_schedule(problem.model, Table("", file({"3,10,20", "5,30,5"}), {"year"})), problem.schedule};
-  const Points both = Target(cpu(), problem.model, batch, Coordinates::natural).evaluate(points);
-  expect_same({both.cells.bottomRows(points.rows())}, 0);
-  EXPECT_EQ(both.cells.topRows(points.rows()),
-            Problem(model, file({"3,10,20", "5,30,5"})).target.evaluate(points).cells);
-}
-
 TEST(Segments, ARegressionsTilesAddUpToTheWhole) {
   std::string data = "x,y\n";
   double squares = 0;

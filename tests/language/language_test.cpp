@@ -107,9 +107,8 @@ TEST(Language, EachMistakeIsNamed) {
 }
 
 TEST(Language, WhatIsNotBuiltIsRefusedByName) {
-  for (const auto& [text, name] :
-       std::vector<std::pair<std::string, std::string>>{{"net = mlp(1, 4, 1) ~ normal(0, 1)", "networks"}})
-    EXPECT_THAT(error("x(0) = 1\nx' = -x\n" + text), HasSubstr("not supported yet: " + name)) << text;
+  EXPECT_THAT(error("p ~ flat()\nobserve y ~ normal(p, 1) in (0, 1)"),
+              HasSubstr("not supported yet: truncated"));
 }
 
 TEST(Language, NoTextOfTheUsersReachesTheGeneratedCode) {

@@ -19,7 +19,8 @@ std::string example(const std::string& file) {
 
 namespace {
 
-Schedule bound(Model& model, const std::string& data_text) {
+Schedule bound(Model& model, const std::string& data_text, Differentiation mode) {
+  model.differentiation = mode;
   Schedule schedule = make_schedule(model, Table("data.csv", data_text, wanted_columns(model)));
   expand_groups(model, schedule);
   return schedule;
@@ -28,10 +29,10 @@ Schedule bound(Model& model, const std::string& data_text) {
 }  // namespace
 
 Problem::Problem(const std::string& model_text, const std::string& data_text, Coordinates coordinates,
-                 Backend& backend, Solver method)
+                 Backend& backend, Solver method, Differentiation mode)
     : model(build_model({"model.shoal", model_text})),
-      schedule(bound(model, data_text)),
-      target(backend, model, {&schedule, 1}, coordinates, method) {}
+      schedule(bound(model, data_text, mode)),
+      target(backend, model, schedule, coordinates, method) {}
 
 Points Problem::at(const std::vector<double>& position) {
   const Matrix row = Matrix::Map(position.data(), 1, std::ssize(position));

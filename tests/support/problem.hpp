@@ -14,7 +14,7 @@ std::string example(const std::string& file);
 struct Problem {
   Problem(const std::string& model_text, const std::string& data_text,
           Coordinates coordinates = Coordinates::natural, Backend& backend = cpu(),
-          Solver method = Solver::automatic);
+          Solver method = Solver::automatic, Differentiation mode = Differentiation::automatic);
   Problem(const Problem&) = delete;
   Problem& operator=(const Problem&) = delete;
 

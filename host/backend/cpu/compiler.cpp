@@ -72,14 +72,17 @@ std::string compile_shared_object(const std::string& source, const std::vector<s
                                    "-shared",
                                    "-fPIC",
                                    "-pipe",
-                                   "-w",
+                                   "-Werror=frame-larger-than=7000000",
                                    "-fvisibility=hidden",
                                    "-DSHOAL_KERNEL"};
   command.insert(command.end(), flags.begin(), flags.end());
-  if (!run_program(command, folder / "log"))
-    throw Error(fmt::format("{} could not compile the model's kernels:\n{:.4000}", command[0],
-                            read_file(folder / "log")));
-  return read_file(folder / "kernel.so");
+  if (run_program(command, folder / "log")) return read_file(folder / "kernel.so");
+  const std::string log = read_file(folder / "log");
+  if (log.find("frame-larger-than") != std::string::npos)
+    throw InputError(
+        "the model is too large: one solve's states and derivatives must fit in 7 MB. Use fewer states or "
+        "parameters");
+  throw Error(fmt::format("{} could not compile the model's kernels:\n{:.4000}", command[0], log));
 }
 
 }  // namespace shoal

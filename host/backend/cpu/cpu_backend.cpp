@@ -3,6 +3,7 @@
 #include <boost/sort/pdqsort/pdqsort.hpp>
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
@@ -20,7 +21,7 @@ extern "C" double Sleef_exp_u10(double);  // NOLINT(readability-identifier-namin
 namespace shoal {
 namespace {
 
-using Entry = void (*)(const void* arguments, Index problem, Index segment, Index chain);
+using Entry = void (*)(const void* arguments, Index segment, Index chain);
 constexpr std::align_val_t cache_line{64};
 
 /// Kernels are linked to the very SLEEF that this program loaded.
@@ -100,17 +101,15 @@ class CpuBackend final : public Backend {
     while (!launches.empty()) {
       const kernel::Grid grid = launches[0].grid;
       const auto joins = [&](const Launch& next) {
-        return grid.segments == 1 && next.grid.segments == 1 && next.grid.chains == grid.chains &&
-               next.grid.problems == grid.problems;
+        return grid.segments == 1 && next.grid.segments == 1 && next.grid.chains == grid.chains;
       };
       const auto fused =
           launches.first(std::find_if_not(launches.begin() + 1, launches.end(), joins) - launches.begin());
       const Index blocks = grid.chains / width_;
-      in_parallel(blocks * grid.segments * grid.problems, [&](Index item) {
+      in_parallel(blocks * grid.segments, [&](Index item) {
         for (const Launch& launch : fused)
-          reinterpret_cast<Entry>(const_cast<void*>(launch.kernel))(
-              launch.arguments.data(), item / blocks / grid.segments, item / blocks % grid.segments,
-              item % blocks * width_);
+          reinterpret_cast<Entry>(const_cast<void*>(launch.kernel))(launch.arguments.data(), item / blocks,
+                                                                    item % blocks * width_);
       });
       launches = launches.subspan(fused.size());
     }
@@ -159,6 +158,8 @@ class CpuBackend final : public Backend {
 
   int threads_;
   int width_;
+  /// As much as a main thread has, which the compiler holds each kernel to.
+  tbb::global_control stack_{tbb::global_control::thread_stack_size, std::size_t{8} << 20U};
   tbb::task_arena arena_;
 };
 

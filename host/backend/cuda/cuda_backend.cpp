@@ -76,7 +76,7 @@ class CudaBackend final : public Backend {
   Index width() const override { return 1; }
 
   std::unique_ptr<Module> compile(const std::string& source) override {
-    select();  // the current device belongs to the calling thread
+    select();
     CachedKernel cached = cached_kernel(cubin_identity(architecture()) + source, [&](const auto&) {
       return compile_cubin(source, architecture()).image;
     });
@@ -85,8 +85,9 @@ class CudaBackend final : public Backend {
   }
 
   void run(std::span<const Launch> launches) override {
+    select();
     for (const Launch& launch : launches) {
-      const Index threads = launch.grid.chains * launch.grid.segments * launch.grid.problems;
+      const Index threads = launch.grid.chains * launch.grid.segments;
       // Single warps spread a small launch over more multiprocessors.
       const unsigned block = threads < Index{128} * card_.multiProcessorCount ? 32 : 64;
       void* arguments = const_cast<kernel::Word*>(launch.arguments.data());
@@ -122,10 +123,12 @@ class CudaBackend final : public Backend {
   }
 
  private:
+  /// The current device belongs to the calling thread.
   void select() const { check(cudaSetDevice(ordinal_), "to open the GPU"); }
   int architecture() const { return 10 * card_.major + card_.minor; }
 
   std::shared_ptr<void> allocate_bytes(std::size_t bytes) override {
+    select();
     void* memory = nullptr;
     const cudaError_t result = cudaMalloc(&memory, bytes);
     if (result == cudaErrorMemoryAllocation) {
@@ -140,10 +143,12 @@ class CudaBackend final : public Backend {
   }
 
   void copy_to_device(void* to, const void* from, std::size_t bytes) override {
+    select();
     check(cudaMemcpy(to, from, bytes, cudaMemcpyHostToDevice), "in a kernel, or in copying to the GPU");
   }
 
   void copy_to_host(void* to, const void* from, std::size_t bytes) override {
+    select();
     check(cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToHost), "in a kernel, or in copying from the GPU");
   }
 

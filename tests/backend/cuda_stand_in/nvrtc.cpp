@@ -19,8 +19,8 @@ static uint3 blockIdx, blockDim, threadIdx;
 #include "kernels/entry.hpp"
 template <class Arguments>
 static void run_thread(void (*kernel)(Arguments), const void* arguments) { kernel(*static_cast<const Arguments*>(arguments)); }
-#undef SHOAL_ENTRY
-#define SHOAL_ENTRY(name, Arguments, function) SHOAL_GPU_ENTRY(name, Arguments, function) \
+#undef SHOAL_DEVICE_ENTRY
+#define SHOAL_DEVICE_ENTRY(name, Arguments, function) SHOAL_GPU_ENTRY(name, Arguments, function) \
   extern "C" __attribute__((visibility("default"))) void thread_of_##name( \
       const void* arguments, unsigned block, unsigned size, unsigned thread) { \
     blockIdx.x = block, blockDim.x = size, threadIdx.x = thread; \
