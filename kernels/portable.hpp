@@ -6,13 +6,17 @@
 #define SHOAL_INLINE __device__ __forceinline__
 #define SHOAL_FUNCTION __device__ inline
 #define SHOAL_OUTLINE __device__ __noinline__
-#define SHOAL_LARGE
+#define SHOAL_LARGE(name, count) Real name[count]
 #else
 #define SHOAL_INLINE inline __attribute__((always_inline))
 #define SHOAL_FUNCTION inline
 #define SHOAL_OUTLINE inline __attribute__((noinline))
-/// For a local array that could overflow a CPU thread's stack.
-#define SHOAL_LARGE static thread_local
+/// A local array that could overflow a CPU thread's stack. Hiding its address keeps the compiler from asking
+/// for that again in every loop.
+#define SHOAL_LARGE(name, count)                \
+  static thread_local Real name##_cells[count]; \
+  Real* name = name##_cells;                    \
+  asm("" : "+r"(name))
 #endif
 
 #if defined(__CUDACC_RTC__) || defined(__clang__)

@@ -9,6 +9,8 @@
 namespace shoal::graph {
 namespace {
 
+constexpr int most_values_on_the_stack = 2048;
+
 /// A kind of body, and how far each subscript moves from one turn of its loop to the next.
 using Loop = std::pair<std::vector<std::string>, std::vector<int>>;
 
@@ -84,7 +86,7 @@ std::string as_loops(const Bodies& bodies) {
   return fmt::format(R"(    {{
     static const int table[] = {{{}}};
     static const Scalar numbers[{}] = {{{:.17e}}};
-    SHOAL_LARGE Reals<{}> v;
+    {};
     SHOAL_ROLL for (int i = 0; i < {}; ++i) v[i] = splat(0);
     SHOAL_ROLL for (const int* at = table; at < table + {};) {{
       const int loop = *at++;
@@ -95,7 +97,10 @@ std::string as_loops(const Bodies& bodies) {
     }}
 )",
                      fmt::join(table, ","), bodies.numbers.size() + 1, fmt::join(bodies.numbers, ","),
-                     bodies.values, bodies.sums, table.size(), code);
+                     fmt::format(fmt::runtime(bodies.values > most_values_on_the_stack ? "SHOAL_LARGE(v, {})"
+                                                                                       : "Reals<{}> v"),
+                                 bodies.values),
+                     bodies.sums, table.size(), code);
 }
 
 }  // namespace shoal::graph

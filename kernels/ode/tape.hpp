@@ -46,8 +46,9 @@ class Tape {
   static constexpr Index largest_record = 1 + (sizeof(Taken) + sizeof(Moment) + sizeof(Rows)) / sizeof(Real);
   /// A GPU reserves this much for every thread that it can hold.
   static constexpr Index capacity = [] {
-    Index room = width == 1 ? 1 << 11 : 1 << 17;
-    while (room < 8 * largest_record) room *= 2;
+    Index room = 1 << 11;
+    while (room < 8 * largest_record || (width > 1 && room < 1024 * largest_record && room < 1 << 20))
+      room *= 2;
     return room;
   }();
 

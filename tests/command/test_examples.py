@@ -5,7 +5,8 @@ import shlex
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, as_csv
+from scipy.integrate import solve_ivp
 
 SECTIONS = dict(
     re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", (ROOT / "docs/examples.md").read_text(), re.M | re.S)
@@ -125,3 +126,30 @@ def test_growth(shoal, follow):
     rates = [row for row in shoal.table("growth.run/summary.csv") if row["variable"] == "rate"]
     for row, rate in zip(rates, np.linspace(0.3, 0.8, 24), strict=True):
         assert_recovers({"rate": row}, rate=rate)
+
+
+def test_network(shoal, follow):
+    follow("A curve of unknown form")
+    sds = shoal.band("f", "network.predict.run")["sd"]
+    assert min(sds[0], sds[-1]) > 5 * max(sds[5:12])
+    r = np.random.default_rng(1)
+    x = r.uniform(-2, 2, 2000)
+    shoal.write("", as_csv(x=x, y=np.sin(2 * x) + 0.3 * x + r.normal(0, 0.2, 2000)))
+    shoal("predict", "network.run", "data.csv", "-o", "fresh")
+    # The noise's sd, from 100 values, is known to 7%, which moves the coverage by 0.025.
+    assert shoal.record("fresh")["predictions"]["y"]["coverage"] == pytest.approx(0.9, abs=0.075)
+
+
+def test_neural_ode(shoal, follow):
+    follow("A neural ODE")
+    times = shoal.band("u", "neural_ode.run")["time"]
+    u, v = solve_ivp(
+        lambda _, y: [(1.3 - 0.9 * y[1]) * y[0], (0.8 * y[0] - 1.8) * y[1]],
+        (0, 6),
+        [1, 1.5],
+        t_eval=times,
+        rtol=1e-9,
+    ).y
+    for name, truth in (("eaten", 0.9 * u * v), ("born", 0.8 * u * v)):
+        band = shoal.band(name, "neural_ode.run")
+        assert np.mean((band["q5"] < truth) & (truth < band["q95"])) >= 0.8

@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 from conftest import peak_bytes
 
-
 from bench.hard.suite import SHOAL
 
 MEAN = "m ~ normal(0, 10)\nobserve y ~ normal(m, 1)", "y\n1\n2\n"
@@ -169,7 +168,9 @@ def test_compare_gives_the_exact_bayes_factor(shoal):
 
 
 def test_draws_beyond_memory_are_streamed_and_saved_whole(shoal):
-    files = shoal.write("z[1:500] ~ normal(1, 1)\nreport r[k in 1:500] = z[k] + k\nobserve y ~ normal(z[7], 1)", "y\n5\n")
+    files = shoal.write(
+        "z[1:500] ~ normal(1, 1)\nreport r[k in 1:500] = z[k] + k\nobserve y ~ normal(z[7], 1)", "y\n5\n"
+    )
     # The draws are 400 MB, and the chains' positions half as much again.
     assert peak_bytes(shoal, "sample", *files, "--draws=200", "--seed=1") < 500e6
     posterior = arviz.from_netcdf(shoal.folder / "model.run/draws.nc").posterior
