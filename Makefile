@@ -2,9 +2,10 @@
 SHELL := /bin/bash
 PYTHON := build/venv/bin/python
 YARDSTICK ?=
+SECONDS_TO_FUZZ ?= 600
 OPTIONS := $(if $(YARDSTICK),-DSHOAL_YARDSTICK=$(abspath $(YARDSTICK)))
 
-.PHONY: all demo test lint sanitize bench hard gpu-check packages configure clean
+.PHONY: all demo test lint sanitize fuzz bench hard gpu-check packages configure clean
 
 all: configure
 	cmake --build --preset release --target shoal
@@ -24,6 +25,7 @@ demo: all
 	build/bin/shoal sample examples/lynx_hare.shoal examples/lynx_hare.csv
 
 test: configure build/venv/ready
+	@cmake/install-packages chromium fonts-dejavu-core
 	cmake --build --preset release
 	ctest --preset release --parallel $$(nproc)
 	$(PYTHON) -m pytest
@@ -44,6 +46,12 @@ sanitize: packages
 	cmake --build --preset sanitize
 	ctest --preset sanitize --parallel $$(nproc)
 
+fuzz: packages
+	@cmake/install-packages clang libclang-rt-dev
+	cmake --preset fuzz
+	cmake --build build-fuzz --target shoal_fuzz_model shoal_fuzz_table
+	tests/fuzz/run build-fuzz $(SECONDS_TO_FUZZ)
+
 bench: configure
 	cmake --build --preset release --target shoal_throughput $(if $(YARDSTICK),shoal_against_yardstick)
 	build/bin/shoal_throughput --benchmark_counters_tabular
@@ -57,4 +65,4 @@ gpu-check: configure
 	tests/gpu_check/pack build
 
 clean:
-	rm -rf build build-lint build-sanitize
+	rm -rf build build-lint build-sanitize build-fuzz

@@ -7,15 +7,6 @@
 
 namespace shoal::app {
 
-/// An option of a later release is refused by name.
-inline void add_unsupported(CLI::App& command, const std::string& flag) {
-  command
-      .add_option_function<std::string>(
-          flag, [flag](const std::string&) { throw InputError("not supported yet: " + flag); })
-      ->expected(0, 1)
-      ->group("");
-}
-
 template <class Choice>
 void add_choice(CLI::App& command, const char* flag, Choice& choice, const char* meaning) {
   const auto words = names_of(choice);
@@ -71,9 +62,13 @@ inline void add_flags(CLI::App& command, SampleOptions& options) {
           ->capture_default_str();
   command.add_option("--draws", options.draws, "Draws for each chain")->excludes(ess);
   add_flags(command, static_cast<FitOptions&>(options));
+  command.add_flag("--resume", options.resume, "Go on from where this command was stopped");
+  command
+      .add_option("--checkpoint", options.checkpoint_seconds,
+                  "The least time between checkpoints, in seconds")
+      ->capture_default_str();
   if (command.get_name() == "calibrate") return;
   add_columns(command, "--by", options.by, "Fit each value of these columns apart");
-  add_unsupported(command, "--resume");
 }
 
 inline void add_flags(CLI::App& command, CalibrateOptions& options) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <csignal>
 #include <thread>
 
 #include "apps/flags.hpp"
@@ -14,6 +15,17 @@ namespace shoal::app {
 namespace {
 
 enum ExitStatus { trustworthy = 0, other_failure = 1, bad_input = 2, not_trustworthy = 3 };
+
+volatile std::sig_atomic_t was_signalled = 0;
+
+/// The first Ctrl-C or SIGTERM asks the run to save and stop, and a second ends it at once.
+void stop_on_signals(SampleOptions& options) {
+  struct sigaction action {};
+  action.sa_handler = [](int) { was_signalled = 1; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  options.should_stop = [] { return was_signalled != 0; };
+}
 
 class Shell {
  public:
@@ -62,7 +74,13 @@ class Shell {
   void add_inputs(CLI::App& command, bool needs_data) {
     command.add_option("MODEL", source_, "The model file")->required();
     command.add_option("DATA", data_, "The table of data")->required(needs_data);
+    add_encoding(command);
     command.add_flag("--quiet", quiet_, "Show no progress");
+  }
+
+  void add_encoding(CLI::App& command) {
+    command.add_option("--encoding", encoding_,
+                       "That of DATA, if it is not UTF-8: windows-1252, utf-16, ...");
   }
 
   void add_output(CLI::App& command, const char* by_default) {
@@ -74,11 +92,11 @@ class Shell {
     if (std::filesystem::path(data_).extension() == ".shoal")
       throw InputError(
           fmt::format("the model comes first, and then the data: {} {}", data_, source_.string()));
-    return read_input(source_);
+    return read_model(source_);
   }
 
   std::optional<Input> data() const {
-    return data_.empty() ? std::nullopt : std::optional(read_input(data_));
+    return data_.empty() ? std::nullopt : std::optional(read_input(data_, encoding_));
   }
 
   void show(const Run& run) {
@@ -117,7 +135,9 @@ class Shell {
   void add_fit(const char* name, const char* purpose, const char* example, Options& options, Fit* fit) {
     CLI::App& command = add(name, purpose, example, [&, fit] {
       const Input text = model();
-      show_work(options, ".run", [&] { return fit(text, read_input(data_), folder_, options); });
+      const Input rows = read_input(data_, encoding_);
+      if constexpr (std::is_base_of_v<SampleOptions, Options>) stop_on_signals(options);
+      show_work(options, ".run", [&] { return fit(text, rows, folder_, options); });
     });
     add_inputs(command, true);
     add_output(command, "./NAME.run for NAME.shoal");
@@ -144,6 +164,7 @@ class Shell {
                             });
     command.add_option("RUN", source_, "A run of sample or variational")->required();
     command.add_option("DATA", data_, "New rows (default: the fitted ones)");
+    add_encoding(command);
     command.add_flag("--quiet", quiet_, "Show no progress");
     add_output(command, "./NAME.predict.run for NAME.run");
     add_flags(command, simulating_);
@@ -171,6 +192,7 @@ class Shell {
   CLI::App app_{"Bayesian inference for differential-equation models", "shoal"};
   std::filesystem::path source_;  ///< The model or the run.
   std::string data_;
+  std::string encoding_;
   std::string folder_;
   std::vector<std::filesystem::path> runs_;
   RunOptions checking_;
@@ -200,7 +222,10 @@ int main(int count, char** words) {
     // If the first rank has the same error, its exit ends the job before this one repeats it.
     if (!is_first_rank) std::this_thread::sleep_for(std::chrono::seconds(3));
     std::fflush(stdout);
-    std::fprintf(stderr, "%s\n", error.what());
+    const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+    std::fprintf(stderr, "%s\n",
+                 lacks_memory ? "Out of memory. Ask for fewer --chains, or use fewer rows or parameters."
+                              : error.what());
     return dynamic_cast<const shoal::InputError*>(&error) != nullptr ? shoal::app::bad_input
                                                                      : shoal::app::other_failure;
   }

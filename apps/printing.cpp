@@ -59,13 +59,9 @@ int digits_for(double value, double spread, double least = 4) {
   return static_cast<int>(std::isfinite(extra) ? std::clamp(extra + 2, least, 15.0) : least);
 }
 
-/// A weight means nothing by itself.
 template <class Result>
 std::vector<Result> without_weights(std::vector<Result> results, const Run& run) {
-  for (const std::string& network : run.networks)
-    std::erase_if(results, [&](const Result& result) {
-      return result.variable.starts_with(network + ".W") || result.variable.starts_with(network + ".b");
-    });
+  std::erase_if(results, [&](const Result& result) { return run.is_weight(result.variable); });
   return results;
 }
 
@@ -226,7 +222,7 @@ void print(const Run& run) {
   section(!summary.empty(), [&] { print_summary(run, summary); });
   section(!estimates.empty(), [&] { print_estimates(estimates, run.groups); });
   section(!run.rank_tests.empty(), [&] { print_tests(without_weights(run.rank_tests, run)); });
-  section(!run.networks.empty(),
+  section(summary.size() + estimates.size() < run.summary.size() + run.estimates.size(),
           [&] { fmt::print("The weights of {} are in summary.csv.\n", fmt::join(run.networks, " and ")); });
   section(run.modes.size() > 1, [&] { print_modes(run); });
   section(is_ensemble && !run.bands.empty(), [&] { print_bands(run.bands, run.series); });
@@ -271,7 +267,10 @@ void print(const std::vector<Comparison>& comparison) {
   print_table(rows);
   for (const Comparison& row : comparison) {
     if (std::isnan(row.log_evidence.value))
-      fmt::print("{} has no evidence, as with a flat prior, so there are no probabilities.\n", row.run);
+      fmt::print(
+          "{} has no evidence, as with a flat prior, a network or many parameters, so there are no "
+          "probabilities.\n",
+          row.run);
     if (!row.problems.empty()) fmt::print("NOT CONVERGED: do not use the figures of {}.\n", row.run);
   }
 }

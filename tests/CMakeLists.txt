@@ -4,7 +4,8 @@ target_link_libraries(shoal_test_support PUBLIC shoal_inference)
 
 find_package(GTest REQUIRED)
 include(GoogleTest)
-set(test_environment SHOAL_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+# The sanitized build runs the same kernels, so it shares their cache.
+set(test_environment SHOAL_CACHE_DIR=${PROJECT_SOURCE_DIR}/build/kernel-cache)
 
 function(shoal_test_program name)
   add_executable(${name} ${ARGN})
@@ -40,3 +41,5 @@ if(SHOAL_HAS_CUDA)
   set_tests_properties(Contract.OnTheCudaStandIn PROPERTIES ENVIRONMENT
                        "${test_environment};LD_LIBRARY_PATH=${stand_in_folder};SHOAL_REQUIRE_CUDA=1")
 endif()
+
+add_subdirectory(fuzz)

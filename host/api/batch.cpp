@@ -7,6 +7,7 @@
 
 #include "host/backend/cpu/cpu_backend.hpp"
 #include "host/backend/shared_device.hpp"
+#include "host/inference/checkpoint.hpp"
 #include "shoal/error.hpp"
 
 namespace shoal {
@@ -21,7 +22,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Estimate, value, standard_error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cost, gradients, values, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Element, array, dimensions, labels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FitRecord, number, summary, estimates, bands, series, problems, is_refused,
-                                   log_evidence, warmup, sampling, elements, values)
+                                   log_evidence, warmup, sampling, elements, values, plots)
 
 namespace {
 
@@ -41,7 +42,26 @@ void fit_one(const Work& whole, Backend& backend, const std::function<void(Work&
   }
 }
 
+/// The fits that have ended, as a checkpoint keeps them.
+struct Finished {
+  std::vector<FitRecord> records;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    std::size_t count = records.size();
+    archive(count);
+    records.resize(count);
+    for (FitRecord& record : records) {
+      std::string bytes;
+      nlohmann::json::to_cbor(record, bytes);
+      archive(bytes);
+      if (Archive::is_loading::value) nlohmann::json::from_cbor(bytes).get_to(record);
+    }
+  }
+};
+
 std::vector<FitRecord> gathered(std::vector<FitRecord> own) {
+  std::ranges::sort(own, {}, &FitRecord::number);
   if (team().size == 1) return own;
   std::string message;
   nlohmann::json::to_cbor(own, message);
@@ -61,13 +81,20 @@ std::vector<FitRecord> fit_each(Work& whole, std::size_t count,
                                 const std::function<void(Work&, FitRecord&)>& fit) {
   Backend& device = whole.open_device(1, 0, 0);
   device.team = nullptr;
+  Finished finished;
+  const auto kept = whole.checkpoint->keep(finished);
+  whole.checkpoint->reached();
+  std::vector<bool> is_done(count);
+  for (const FitRecord& record : finished.records) is_done.at(record.number) = true;
   std::vector<FitRecord> records;
-  for (std::size_t number = team().rank; number < count; number += team().size) records.push_back({number});
+  for (std::size_t number = team().rank; number < count; number += team().size)
+    if (!is_done[number]) records.push_back({number});
   const bool is_cpu = device.name() == "cpu";
   const int threads = whole.options.threads > 0 ? whole.options.threads : cpu_cores();
   const int workers = std::clamp(static_cast<int>(records.size()), 1, is_cpu ? threads : fits_on_a_gpu);
   SharedDevice shared(device);
   std::atomic<std::size_t> next = 0;
+  std::mutex finishing;
   const auto work = [&](bool reports) {
     const std::unique_ptr<Backend> own = is_cpu ? make_cpu_backend({threads / workers}) : shared.join();
     try {
@@ -75,6 +102,9 @@ std::vector<FitRecord> fit_each(Work& whole, std::size_t count,
         if (reports)
           whole.options.progress("fitting", static_cast<double>(k) / static_cast<double>(records.size()));
         fit_one(whole, *own, fit, records[k]);
+        const std::scoped_lock lock(finishing);
+        finished.records.push_back(std::move(records[k]));
+        whole.checkpoint->reached();
       }
     } catch (...) {
       next = records.size();
@@ -87,7 +117,8 @@ std::vector<FitRecord> fit_each(Work& whole, std::size_t count,
   work(true);
   for (std::future<void>& other : others) other.get();
 
-  records = gathered(std::move(records));
+  records = gathered(std::move(finished.records));
+  if (team().rank > 0) whole.checkpoint->finish();
   // A mistake that every fit shares is the whole run's.
   if (!records.empty() && std::ranges::all_of(records, &FitRecord::is_refused))
     throw InputError(records.front().problems.front());

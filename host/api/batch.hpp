@@ -19,6 +19,7 @@ struct FitRecord {
   Cost sampling;
   std::vector<Element> elements;
   std::vector<double> values;  ///< Draws, variable after variable, or ranks.
+  std::string plots;           ///< Of its data, if it is among the first.
 };
 
 /// Calls `fit(part, record)` for each of `count` records, with a Work of the same model that has a device of

@@ -60,6 +60,7 @@ Run calibrate(const Input& model, const Input& data, const std::filesystem::path
   whole.bind_rows(&design, Use::simulate);
   require_proper_priors(whole.model);
   require_writable_data(whole.model, whole.schedule);
+  if (std::optional<Run> done = whole.prepare_checkpoint(options, options.replicates)) return *done;
   const std::vector<FitRecord> records =
       fit_each(whole, options.replicates,
                [&](Work& part, FitRecord& record) { replicate(part, design, options, record); });
@@ -85,8 +86,11 @@ Run calibrate(const Input& model, const Input& data, const std::filesystem::path
   const Index passed = std::ssize(ranks) / std::ssize(names);
   run.replicates = options.replicates;
   run.method = name_of(options.method);
-  if (passed > 1)
-    run.rank_tests = test_ranks(Matrix::Map(ranks.data(), std::ssize(names), passed).transpose(), names);
+  if (passed > 1) {
+    const Matrix by_variable = Matrix::Map(ranks.data(), std::ssize(names), passed).transpose();
+    run.rank_tests = test_ranks(by_variable, names);
+    whole.pictures.draws = picture_ranks(run, by_variable);
+  }
   run.problems = calibration_problems(run.rank_tests);
   if (passed < options.replicates)
     (2 * passed < options.replicates ? run.problems : run.notes)

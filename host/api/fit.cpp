@@ -75,6 +75,8 @@ Run fit_whole(Command command, const Input& model, const Input& data, const std:
               const Options& options) {
   Work work(command, model, folder, options);
   work.bind(work.read_table(data), options.init);
+  if constexpr (std::is_same_v<Options, SampleOptions>)
+    if (std::optional<Run> done = work.prepare_checkpoint(options)) return *done;
   return Fit(work, options).save();
 }
 
@@ -94,11 +96,12 @@ Fit::Fit(Work& of, const SampleOptions& options)
   const SamplerKernels kernels(backend, options.method);
   await({kernels.module.get()});
   const auto pointwise = work.model.networks.empty() ? nullptr : std::make_unique<Pointwise>(simulator_);
-  posterior = sample_posterior(
-      target, kernels,
-      {work.run.seed, options.chains.value_or(default_chains(work, backend, options.method)), options.ess,
-       options.draws, work.details.init, work.options.progress,
-       disk_budget / (bytes_in_a_draw(work.model) + working_bytes_in_a_draw), pointwise.get()});
+  posterior =
+      sample_posterior(target, kernels,
+                       {work.run.seed, options.chains.value_or(default_chains(work, backend, options.method)),
+                        options.ess, options.draws, work.details.init, work.options.progress,
+                        disk_budget / (bytes_in_a_draw(work.model) + working_bytes_in_a_draw),
+                        pointwise.get(), work.checkpoint.get()});
   conclude();
   Run& run = work.run;
   run.method = name_of(options.method);
@@ -154,10 +157,20 @@ Matrix Fit::add_bands() {
   return {};
 }
 
+Pictures Fit::picture(std::size_t most, const std::string& group) {
+  const Matrix parameters =
+      optimum_.size() > 0 ? optimum_ : Matrix(posterior.variables.some(256).leftCols(target.dimension()));
+  return picture_rows(simulator_, {work.run.seed, parameters}, work.run, most, group);
+}
+
 Run Fit::save() {
   const Matrix log_likelihood = add_bands();
   if (log_likelihood.size() > 0 && work.run.command == Command::sample)
     work.run.loo = leave_one_out(log_likelihood);
+  work.pictures = picture(most_fit_plots);
+  if (optimum_.size() == 0)
+    work.pictures.draws =
+        picture_draws(work.model, work.schedule, posterior, work.run.command == Command::sample);
   return work.save([&](const std::filesystem::path& fresh) {
     if (optimum_.size() > 0) return;
     if (work.options.csv) write_draws_csv(fresh / "draws.csv", posterior);
@@ -173,6 +186,7 @@ void check_options(const SampleOptions& options) {
                    "from 1 to 1048576");
   if (options.draws) require_option(*options.draws >= 1, "--draws", *options.draws, "positive");
   require_option(options.ess >= 1, "--ess", options.ess, "positive");
+  require_option(options.checkpoint_seconds >= 0, "--checkpoint", options.checkpoint_seconds, "at least 0");
 }
 
 Run sample(const Input& model, const Input& data, const std::filesystem::path& folder,

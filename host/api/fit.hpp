@@ -15,6 +15,8 @@ class Fit {
 
   /// Adds the bands, and gives what `Work::add_bands` does.
   Matrix add_bands();
+  /// Of the data and the bands, which must have been added.
+  Pictures picture(std::size_t most, const std::string& group = "");
   Run save();
 
   Work& work;

@@ -28,8 +28,10 @@ Grouping groups_of(const Table& table, const std::vector<std::string>& names) {
   return group_rows(table, columns);
 }
 
-void record_fit(Fit& fit, Index saved_draws, FitRecord& record) {
+void record_fit(Fit& fit, Index saved_draws, const std::vector<std::string>& labels, FitRecord& record) {
   fit.add_bands();
+  if (record.number < most_fit_plots / 2)
+    record.plots = fit.picture(2, fmt::to_string(fmt::join(labels, ", "))).fit;
   Run& run = fit.work.run;
   record.summary = std::move(run.summary);
   record.estimates = std::move(run.estimates);
@@ -113,13 +115,15 @@ Run fit_groups(Command command, const Input& model, const Input& data, const std
   const Grouping grouping = groups_of(table, options.by);
   std::vector<std::vector<std::size_t>> rows(grouping.labels.values.size());
   for (std::size_t row = 0; row < table.rows(); ++row) rows[grouping.of_row[row]].push_back(row);
+  if constexpr (std::is_same_v<Options, SampleOptions>)
+    if (std::optional<Run> done = whole.prepare_checkpoint(options)) return *done;
   const Index variables = std::ssize(whole.model.slots) * std::ssize(rows) + 1;
   const Index saved_draws = std::clamp<Index>(most_saved_group_values / variables, 400, 4000) / 8 * 8;
 
   std::vector<FitRecord> records = fit_each(whole, rows.size(), [&](Work& part, FitRecord& record) {
     part.bind(table.subset(rows[record.number]), options.init);
     Fit fit(part, options);
-    record_fit(fit, saved_draws, record);
+    record_fit(fit, saved_draws, grouping.labels.values[record.number], record);
   });
   Run& run = whole.run;
   if (records.empty()) return run;
@@ -129,6 +133,8 @@ Run fit_groups(Command command, const Input& model, const Input& data, const std
     run.verdicts.push_back({rows[record.number].size(), record.problems, record.log_evidence});
   merge_results(records, run, whole.schedule.labels);
   judge_groups(records, run);
+  for (const FitRecord& record : records) whole.pictures.fit += record.plots;
+  whole.pictures.fit_plots = records.size() * whole.model.observations.size();
   if constexpr (std::is_same_v<Options, SampleOptions>) {
     run.method = name_of(options.method);
     run.chains = 8;

@@ -1,4 +1,5 @@
 // Reading what the command line gives as text, and listing the devices that it may name.
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -17,7 +18,12 @@ constexpr double most_grid_times = 1e7;
 
 void add_value(NamedValues& values, std::string_view name, double value) {
   if (name.size() > 2 && name.starts_with('`') && name.ends_with('`')) name = name.substr(1, name.size() - 2);
-  values[std::string(name)] = value;
+  // The numbers of an element may have spaces between them, as they do in a model.
+  const std::size_t open = name.find('[');
+  std::string key(name);
+  if (open != std::string::npos && name.find_first_not_of("0123456789, ]", open + 1) == std::string::npos)
+    boost::replace_all(key, ", ", ",");
+  values[key] = value;
 }
 
 /// Rows of name and value, with or without a header.
@@ -38,7 +44,12 @@ void add_file(NamedValues& values, const std::string& path) {
 
 }  // namespace
 
-Input read_input(const std::filesystem::path& path) { return {path.string(), read_file(path)}; }
+Input read_input(const std::filesystem::path& path, const std::string& encoding) {
+  return {path.string(),
+          encoding.empty() ? read_file(path) : decoded(read_file(path), encoding, path.string())};
+}
+
+Input read_model(const std::filesystem::path& path) { return {path.string(), read_file(path, 4'000'000)}; }
 
 NamedValues read_values(const std::vector<std::string>& items) {
   NamedValues values;

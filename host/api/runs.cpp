@@ -6,6 +6,8 @@
 #include "host/output/run_record.hpp"
 #include "host/output/saved_run.hpp"
 #include "host/output/tables.hpp"
+#include "host/report/report.hpp"
+#include "host/support/files.hpp"
 #include "shoal/shoal.hpp"
 
 namespace shoal {
@@ -49,6 +51,7 @@ void save_comparison(const std::vector<Comparison>& comparison, const std::files
   if (team().rank > 0) return;
   write_run_folder(folder, [&](const std::filesystem::path& fresh) {
     write_comparison(fresh / "compare.csv", comparison);
+    write_file(fresh / "report.html", comparison_page(comparison));
     write_comparison_record(fresh);
   });
 }

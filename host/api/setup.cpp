@@ -7,6 +7,7 @@
 #include "host/backend/cpu/cpu_backend.hpp"
 #include "host/data/array_file.hpp"
 #include "host/data/groups.hpp"
+#include "host/inference/checkpoint.hpp"
 #include "host/inference/curves.hpp"
 #include "host/model/symplectic.hpp"
 #include "host/output/run_folder.hpp"
@@ -121,6 +122,7 @@ Work::Work(Command command, const Input& model_text, std::filesystem::path folde
 
       run{.command = command, .seed = options.seed ? *options.seed : random_seed()},
       details{.options = options, .model = model_text.name, .solver = solver},
+      checkpoint(std::make_shared<Checkpoint>()),
       folder_(std::move(folder)),
       thread_limit_(tbb::global_control::max_allowed_parallelism,
                     options.threads > 0 ? options.threads : cpu_cores()) {
@@ -155,7 +157,12 @@ void Work::bind(const Table& table, const NamedValues& init) {
         fmt::format("{}: the model observes nothing; add a line such as 'observe y ~ normal(x, sigma)'",
                     model.source.name));
   bind_rows(&table, Use::fit);
-  details.init = by_parameter(model, init, "--init");
+  // A file of true values also lists what was set.
+  NamedValues starts = init;
+  std::erase_if(starts, [&](const auto& entry) {
+    return options.set.contains(entry.first) && options.set.at(entry.first) == entry.second;
+  });
+  details.init = by_parameter(model, starts, "--init");
   if (schedule.observations() == 0)
     throw InputError(fmt::format("{}: there is no observation to fit", table.name()));
   details.observed = observed_fingerprint(model, schedule);
@@ -227,6 +234,7 @@ Run Work::save(const std::function<void(const std::filesystem::path&)>& fill) {
     write_file(fresh / "model.shoal", model.source.text);
     if (data) write_file(fresh / "data.csv", data->text);
     write_tables(fresh, run);
+    write_file(fresh / "report.html", report_page(run, model.source, pictures));
     fill(fresh);
     for (const auto& [name, text] : model.files) {
       if (exists(fresh / name) && read_file(fresh / name) != text)
@@ -237,6 +245,7 @@ Run Work::save(const std::function<void(const std::filesystem::path&)>& fill) {
     run.seconds = total_.seconds();
     write_run_record(fresh, run, details);
   });
+  checkpoint->finish();
   return std::move(run);
 }
 

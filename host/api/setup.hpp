@@ -10,6 +10,7 @@
 #include "host/inference/ensemble.hpp"
 #include "host/inference/target.hpp"
 #include "host/output/run_record.hpp"
+#include "host/report/report.hpp"
 #include "host/support/stopwatch.hpp"
 
 namespace shoal {
@@ -43,6 +44,10 @@ class Work {
   /// Binds the rows to fit, and checks that there is something to.
   void bind(const Table& table, const NamedValues& init);
 
+  /// Gives the run a checkpoint and, if it is resumed, that checkpoint's seed. The table must have been read.
+  /// Gives the
+  /// saved run instead, if there is nothing left to resume.
+  std::optional<Run> prepare_checkpoint(const SampleOptions& sampling, int replicates = 0);
   /// Picks a device for `solves` solves, `at_once` at a time, each with `tangents` tangents.
   Backend& open_device(double at_once, double solves, std::size_t tangents);
 
@@ -65,6 +70,8 @@ class Work {
   std::optional<Input> data;
   Run run;
   RunDetails details;
+  Pictures pictures;
+  std::shared_ptr<Checkpoint> checkpoint;
 
  private:
   Stopwatch total_;

@@ -1,6 +1,8 @@
 // `simulate` and `predict`: ensembles of trajectories, from the prior or from a fit's draws.
 #include <fmt/format.h>
 
+#include <set>
+
 #include "host/api/setup.hpp"
 #include "host/inference/curves.hpp"
 #include "host/inference/solver_check.hpp"
@@ -77,6 +79,7 @@ Ensemble follow(Work& work, Simulator& simulator, const EnsembleOptions& options
   run.summary = summary_of(work.model, ensemble);
   run.bands = curves_of(simulator, ensemble);
   judge_ensemble(simulator, ensemble, run);
+  work.pictures = picture_rows(simulator, options.origin, run);
   return ensemble;
 }
 
@@ -160,7 +163,7 @@ Run predict(const std::filesystem::path& fit, const std::optional<Input>& data,
   if (exists(folder) && equivalent(folder, fit))
     throw InputError(
         fmt::format("{} is the run to predict from; choose another folder with -o", folder.string()));
-  Work work(Command::predict, read_input(fit / "model.shoal"), folder, saved.continued_by(options));
+  Work work(Command::predict, read_model(fit / "model.shoal"), folder, saved.continued_by(options));
   // New rows count their time from the start of the fitted ones.
   const Input fitted = read_input(fit / "data.csv");
   if (work.model.uses_time() && work.model.time.kind == TimeAxis::first)
@@ -168,6 +171,13 @@ Run predict(const std::filesystem::path& fit, const std::optional<Input>& data,
         make_schedule(work.model, Table(fitted.name, fitted.text, wanted_columns(work.model))).axis;
   read_rows(work, data.value_or(fitted), Use::predict, options);
 
+  std::set<std::string> names;
+  for (const Parameter& parameter : work.model.slots) names.insert(parameter.name.text);
+  for (const VariableSummary& row : saved.run.summary)
+    if (saved.run.is_weight(row.variable) && !names.contains(row.variable) &&
+        !value_for(options.set, row.variable, {row.variable.substr(0, row.variable.find('['))}))
+      throw InputError(
+          fmt::format("--set: the fitted network has {}, so its sizes cannot change", row.variable));
   const Matrix draws = fitted_draws(work.model, fit, options.fresh);
   const Index per_trajectory = OutputLayout(work.model, kernel::with_moments).at(work.schedule.rows(), 0);
   const Index all = std::max<Index>(4 * default_trajectories, draws.rows());

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "host/data/groups.hpp"
 #include "host/data/scoring.hpp"
@@ -30,8 +31,8 @@ class Binder {
     schedule_.lines = table_.lines();
     schedule_.numbers = table_.numbers();
     schedule_.table_rows = all_rows(table_.rows());
-    for (std::size_t row = 0; row < table_.rows(); ++row)
-      schedule_.order.push_back(static_cast<double>(row + 1));
+    schedule_.order.resize(table_.rows());
+    std::iota(schedule_.order.begin(), schedule_.order.end(), 1);
     note_unused_columns();
     read_series();
     read_columns();
@@ -56,6 +57,9 @@ class Binder {
   std::size_t find(const syntax::Name& name) const {
     if (const auto column = table_.find(name.text)) return *column;
     std::string hint = suggestion(name.text, table_.header());
+    if (!std::ranges::all_of(table_.header(),
+                             [](const std::string& heading) { return composed(heading).has_value(); }))
+      hint = fmt::format(", and its header is not UTF-8 text; {}", Table::how_to_decode);
     if (hint.empty()) hint = fmt::format("; its columns are: {}", fmt::join(table_.header(), ", "));
     const std::string message = fmt::format("{} has no column '{}'{}", table_.name(), name.text, hint);
     if (name.place.end > 0) model_.source.fail(name.place, message);
@@ -248,8 +252,8 @@ class Binder {
     const std::size_t number = find(column.name);
     const auto match = [&](std::size_t row, std::string_view cell) -> double {
       if (!composed(cell))
-        table_.fail(
-            row, fmt::format("column '{}' is not UTF-8 text; save the file as CSV UTF-8", column.name.text));
+        table_.fail(row,
+                    fmt::format("column '{}' is not UTF-8 text; {}", column.name.text, Table::how_to_decode));
       if (composed(cell) == composed(text)) return 1;
       if (folded(cell) == folded(text))
         table_.fail(row,

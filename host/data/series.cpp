@@ -48,7 +48,8 @@ Grouping group_rows(const Table& table, const std::vector<std::size_t>& columns)
   for (std::size_t row = 0; row < table.rows(); ++row) {
     for (std::size_t k = 0; k < key.size(); ++k) key[k] = cells[k][row];
     const auto [entry, is_new] = numbers.try_emplace(key, numbers.size());
-    if (is_new) grouping.labels.values.emplace_back(key.begin(), key.end());
+    if (is_new)
+      std::ranges::transform(key, grouping.labels.values.emplace_back(key.size()).begin(), printable);
     grouping.of_row[row] = entry->second;
   }
   return grouping;

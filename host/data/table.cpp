@@ -88,6 +88,16 @@ bool could_mark_thousands(std::string_view number, std::size_t mark) {
   return number.size() == mark + 4 && mark > first && mark <= first + 3 && number[first] != '0';
 }
 
+/// The number without the marks between its thousands, if `mark` can be those.
+std::optional<std::string> without_marks(std::string_view number, char mark) {
+  const std::size_t end = std::min(number.find(mark == ',' ? '.' : ','), number.size());
+  std::string bare(number);
+  const std::size_t first = number.find(mark);
+  if (first < end && !could_mark_thousands(number.substr(0, first + 4), first)) return std::nullopt;
+  for (std::size_t at = end; at >= 4 && bare[at - 4] == mark; at -= 4) bare.erase(at - 4, 1);
+  return bare.find(mark) == std::string::npos ? std::optional(bare) : std::nullopt;
+}
+
 Record cells_of(std::string_view line, char delimiter) {
   Splitter splitter(delimiter);
   return splitter.add(line) ? splitter.cells : Record{};
@@ -132,7 +142,9 @@ Table::Table(std::string name, std::string_view text, const std::vector<std::str
     throw InputError(
         fmt::format("{}: this is a spreadsheet file; export it with File > Save As > CSV UTF-8", name_));
   if (text.find('\0') != std::string_view::npos)
-    throw InputError(fmt::format("{}: this is not UTF-8 text; save it as CSV UTF-8", name_));
+    throw InputError(fmt::format(
+        "{}: this is not UTF-8 text; if it is UTF-16, add --encoding utf-16, or else save it as CSV UTF-8",
+        name_));
   if (text.starts_with("\uFEFF")) text.remove_prefix(3);
   const Header header = find_header(text, wanted);
   if (header.names.empty()) throw InputError(fmt::format("{}: the file is empty", name_));
@@ -140,6 +152,11 @@ Table::Table(std::string name, std::string_view text, const std::vector<std::str
   delimiter_ = header.delimiter;
 
   const bool first_is_wanted = std::ranges::count(wanted, folded(header_[0]), folded) > 0;
+  const auto lines = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 1;
+  cells_.reserve(text.size());
+  cell_ends_.reserve(std::min(lines * header_.size(), text.size()) + 1);
+  lines_.reserve(lines);
+  numbers_.reserve(lines);
   Splitter splitter(delimiter_);
   std::size_t record_line = 0;  // 0 between records
   for (std::size_t number = 1; !text.empty(); ++number) {
@@ -280,14 +297,27 @@ void Table::refuse_thousands_points(std::size_t column) const {
                                  header_[column], cell(*point_row, column)));
 }
 
+/// A cell such as 1,234.5 or 1.234.567 settles which mark is which.
+std::optional<char> Table::thousands_mark(std::size_t column) const {
+  for (std::size_t row = 0; row < rows(); ++row) {
+    const std::string_view text = cell(row, column);
+    const auto is_mark = [](char c) { return c == ',' || c == '.'; };
+    if (std::ranges::count_if(text, is_mark) < 2) continue;
+    if (const char mark = *std::ranges::find_if(text, is_mark); without_marks(text, mark)) return mark;
+  }
+  return std::nullopt;
+}
+
 std::vector<double> Table::numbers(std::size_t column) const {
-  refuse_thousands_points(column);
-  const bool decimal_commas = has_decimal_commas(column);
+  const std::optional<char> thousands = thousands_mark(column);
+  if (!thousands) refuse_thousands_points(column);
+  const bool decimal_commas = thousands ? thousands == '.' : has_decimal_commas(column);
   std::vector<double> values(rows(), NAN);
   std::string text;
   for (std::size_t row = 0; row < rows(); ++row) {
     text = cell(row, column);
     if (is_missing(text)) continue;
+    if (thousands) text = without_marks(text, *thousands).value_or("");
     if (decimal_commas) std::ranges::replace(text, ',', '.');
     const std::optional<double> value = parse_number(text);
     if (!value)

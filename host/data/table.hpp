@@ -13,6 +13,9 @@ constexpr std::string_view formula_starts = "=+-@\t'";
 
 class Table {
  public:
+  static constexpr const char* how_to_decode =
+      "add --encoding windows-1252 (or whichever it is), or save the file as CSV UTF-8";
+
   /// The header is the first line, and the delimiter the one, under which the most of `wanted` are found.
   Table(std::string name, std::string_view text, const std::vector<std::string>& wanted);
 
@@ -43,6 +46,7 @@ class Table {
   Table() = default;
   void copy_rows(const Table& source, const std::vector<std::size_t>& rows);
   void add_record(const std::vector<std::string>& cells, std::size_t line);
+  std::optional<char> thousands_mark(std::size_t column) const;
   bool has_decimal_commas(std::size_t column) const;
   void refuse_thousands_points(std::size_t column) const;
   void check_comment(std::string_view line, std::size_t number) const;

@@ -1,6 +1,9 @@
 #include "host/data/time_axis.hpp"
 
+#include <boost/algorithm/string.hpp>
 #include <fmt/format.h>
+
+#include <array>
 
 #include "host/support/text.hpp"
 #include "shoal/error.hpp"
@@ -8,19 +11,41 @@
 namespace shoal {
 namespace {
 
+/// A date as a spreadsheet may write it, 21/01/1978 or 1/21/1978, read with the day or the month first.
+std::optional<double> date_in(std::string_view cell, bool is_day_first) {
+  if (const std::optional<double> iso = parse_date(cell)) return iso;
+  const std::size_t space = std::min(cell.find(' '), cell.size());
+  std::vector<std::string> parts;
+  boost::split(parts, std::string(cell.substr(0, space)), boost::is_any_of("/.-"));
+  if (parts.size() != 3) return std::nullopt;
+  if (parts[0].size() != 4) parts = {parts[2], parts[is_day_first ? 1 : 0], parts[is_day_first ? 0 : 1]};
+  return parse_date(fmt::format("{}{}", fmt::join(parts, "-"), cell.substr(space)));
+}
+
+/// The whole column must allow just one reading.
 std::vector<double> read_dates(const Table& table, std::size_t column) {
-  std::vector<double> days(table.rows(), NAN);
+  std::array<std::vector<double>, 2> readings;
+  std::optional<std::size_t> ambiguous;
+  std::array<bool, 2> holds{true, true};
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const std::string_view cell = table.cell(row, column);
-    if (Table::is_missing(cell)) continue;
-    const std::optional<double> date = parse_date(cell);
-    if (!date)
+    for (const std::size_t way : {0, 1}) {
+      const std::optional<double> date = Table::is_missing(cell) ? NAN : date_in(cell, way == 0);
+      holds[way] = holds[way] && date;
+      readings[way].push_back(date.value_or(NAN));
+    }
+    if (!holds[0] && !holds[1])
       table.fail(row, fmt::format("column '{}' has '{}', which is not a date of the form 1978-01-21 or "
                                   "1978-01-21 13:30, with no time zone but UTC",
                                   table.header()[column], cell));
-    days[row] = *date;
+    if (!ambiguous && std::abs(readings[0][row] - readings[1][row]) > 0) ambiguous = row;
   }
-  return days;
+  if (ambiguous && holds[0] && holds[1])
+    table.fail(*ambiguous,
+               fmt::format("column '{}' has '{}', which could be {} or {}; write dates in that form",
+                           table.header()[column], table.cell(*ambiguous, column),
+                           format_date(readings[0][*ambiguous]), format_date(readings[1][*ambiguous])));
+  return readings[holds[0] ? 0 : 1];
 }
 
 bool is_far_from_default_start(const Model& model, double earliest, double latest) {
@@ -51,6 +76,7 @@ Times read_times(const Model& model, const Table& table, std::size_t column) {
 
   const std::string_view sample = table.cell(first, column);
   const bool has_dates = axis.kind == TimeAxis::date || parse_date(sample.substr(0, 10)) ||
+                         date_in(sample, true) || date_in(sample, false) ||
                          sample.find('/') != std::string_view::npos;
   Times times{has_dates ? read_dates(table, column) : table.numbers(column), axis.start};
   double earliest = HUGE_VAL;

@@ -10,6 +10,8 @@
 
 namespace shoal {
 
+class Checkpoint;
+
 /// The model-free kernels of a method.
 struct SamplerKernels {
   SamplerKernels(Backend& backend, Method chosen);
@@ -42,6 +44,12 @@ struct Tuning {
   double long_leapfrogs = 1;
   Index jumps_per_iteration = 1;
   Index moves = 1;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(metric, anchors.centre, anchors.precision, jumps, temperature, step_size, leapfrogs,
+            long_leapfrogs, jumps_per_iteration, moves);
+  }
 };
 
 /// Sums over all chains of each kernel::TallyRow.
@@ -80,6 +88,19 @@ class Chains {
 
   /// What has been counted since the last call.
   Tallies take_tallies();
+
+  /// All but the tuning.
+  template <class Archive>
+  void serialize(Archive& archive) {
+    for (const DeviceRows* rows : {&current_, &scratch_, &tallies_}) {
+      Matrix values = Archive::is_loading::value ? Matrix()
+                      : rows == &scratch_        ? rows->download(0, kernel::scratch_scalars)
+                                                 : rows->download();
+      archive(values);
+      if (Archive::is_loading::value) rows->upload(values);
+    }
+    archive(lengths_used_);
+  }
 
  private:
   Derivatives derivatives() const { return uses_gradient() ? Derivatives::gradient : Derivatives::none; }

@@ -1,5 +1,5 @@
-// Draws as they stream in from a device. The first stay in memory and the rest go to a temporary file, so a run's
-// memory does not grow with its length.
+// Draws as they stream in from a device. The first stay in memory and the rest go to a temporary file, so a
+// run's memory does not grow with its length.
 #pragma once
 
 #include <cstdio>
@@ -31,6 +31,19 @@ class DrawStore {
   Matrix some(Index count) const;
   Matrix all() const { return some(shape_.size()); }
   std::vector<VariableSummary> summarize(Backend& backend) const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    std::size_t count = pieces_.size();
+    Index chains = shape_.chains;
+    archive(count, chains);
+    if (Archive::is_loading::value) *this = {};
+    for (std::size_t k = 0; k < count; ++k) {
+      Matrix piece = Archive::is_loading::value ? Matrix() : read(pieces_[k], 0, width_);
+      archive(piece);
+      if (Archive::is_loading::value) append(std::move(piece), chains);
+    }
+  }
 
  private:
   struct Piece {

@@ -14,6 +14,11 @@ enum class Coordinates { natural, unconstrained, without_jacobian };
 struct Centring {
   double share = 0;
   double per_spread = 1;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(share, per_spread);
+  }
 };
 
 /// A segment's Op::setting leaves, with those that the coordinates decide.

@@ -23,6 +23,20 @@ Folded fold_one(const Walls& walls, double v) {
           above - below};
 }
 
+/// With about an effect for each value, and noise of unknown size, the density has no peak: it rises without
+/// limit as the effects pass through the data.
+bool could_interpolate(const Target& target) {
+  const Model& model = target.model();
+  const auto effects = std::ranges::count_if(
+      model.parameters, [](const Parameter& parameter) { return static_cast<bool>(parameter.spread); });
+  for (std::size_t k = 0; k < model.observations.size(); ++k)
+    if (const Law& law = model.observations[k].law;
+        !law.family->is_discrete() && law.arguments.back().depends(graph::on_position) &&
+        std::cmp_greater(2 * effects, target.schedule().scored[k].count))
+      return true;
+  return false;
+}
+
 }  // namespace
 
 Landscape::Landscape(Target& target, std::optional<Objective> objective)
@@ -35,9 +49,11 @@ Landscape Landscape::pooled(Target& target) {
   Landscape landscape(target);
   landscape.parameters_.clear();
   std::map<std::size_t, Index> of_slot;
+  const bool holds_arrays = could_interpolate(target);
   for (Index i = 0; i < target.dimension(); ++i) {
     const Parameter& parameter = target.model().parameters[i];
-    const bool is_held = parameter.element.grouping && parameter.spread;
+    const bool is_held =
+        parameter.spread && (parameter.element.grouping || (holds_arrays && !parameter.is_weight()));
     if (!is_held && of_slot.try_emplace(parameter.slot, landscape.dimension()).second)
       landscape.parameters_.push_back(i);
     landscape.sources_[i] = is_held ? -1 : of_slot[parameter.slot];

@@ -17,7 +17,8 @@ class Landscape {
  public:
   /// Its height is the objective or, without one, the log density of its own coordinates.
   explicit Landscape(Target& target, std::optional<Objective> objective = {});
-  /// The population alone: effects are held at zero, and any other parameter of the groups is the same in
+  /// The population alone: the groups' effects are held at zero, as are those of arrays that could fit any
+  /// data, and any other parameter of the groups is the same in
   /// all.
   static Landscape pooled(Target& target);
 

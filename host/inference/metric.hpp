@@ -38,6 +38,11 @@ class Metric {
   std::vector<Index> row_starts() const;
   std::vector<double> entries() const;
 
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(blocks_, ties_);
+  }
+
  private:
   /// Offsets less what the border explains of them.
   Matrix untied(Matrix offsets) const;

@@ -14,6 +14,11 @@ struct Component {
   /// The squared Mahalanobis distance of each row.
   Vector distances(const Matrix& points) const;
   double log_determinant() const { return factor.diagonal().array().log().sum(); }
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(weight, mean, factor, df);
+  }
 };
 
 /// Degrees of freedom that keep a Student-t close enough to a normal in this many dimensions.
@@ -36,6 +41,11 @@ struct Mixture {
 
   /// The table that the jump kernels read.
   std::vector<double> table() const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(components);
+  }
 };
 
 /// Fits `points` by EM, beginning with the components of `start` that have points and splitting one while

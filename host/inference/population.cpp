@@ -6,6 +6,7 @@
 
 #include "host/diagnostics/statistics.hpp"
 #include "host/inference/adaptation.hpp"
+#include "host/inference/checkpoint.hpp"
 #include "host/inference/network_search.hpp"
 
 namespace shoal {
@@ -24,17 +25,23 @@ struct Arrival {
   std::vector<Centring> centrings;
   double log_mass = 0;
   Matrix shared;  ///< The shared parameters' values.
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(points, tuning, centrings, log_mass, shared);
+  }
 };
 
 class Approach {
  public:
-  Approach(Chains& chains, Tuning tuning, Streams& streams, const Progress& progress)
+  Approach(Chains& chains, Tuning tuning, Streams& streams, const Progress& progress, Checkpoint& checkpoint)
       : chains_(chains),
         target_(chains.target()),
         model_(target_.model()),
         tuning_(std::move(tuning)),
         streams_(streams),
-        progress_(progress) {}
+        progress_(progress),
+        checkpoint_(checkpoint) {}
 
   /// Groups begin close to the population, so that each follows it into its own posterior, and not into a
   /// mode that only a distant start would find.
@@ -73,7 +80,11 @@ class Approach {
     Points recent = chains_.points();
     tuning_.step_size = 0.3 * first_step_size(target_.dimension(), chains_.uses_gradient());
     std::vector<double> heights;
-    for (int round = 0, calm_rounds = 0; round < most_approach_rounds && calm_rounds < 2; ++round) {
+    int round = 0;
+    int calm_rounds = 0;
+    for (const auto kept = checkpoint_.keep(round, calm_rounds, heights, tuning_);
+         round < most_approach_rounds && calm_rounds < 2; ++round) {
+      checkpoint_.reached();
       progress_("approaching", 1 - 8.0 / (8 + round));
       const double change = round >= 2 && chains_.uses_gradient() ? recentre() : 1;
       recent = chains_.points();
@@ -172,6 +183,7 @@ class Approach {
   Tuning tuning_;
   Streams& streams_;
   const Progress& progress_;
+  Checkpoint& checkpoint_;
 };
 
 /// The shared parameter that tells two arrivals apart best, if any does.
@@ -220,28 +232,29 @@ Metric population_metric(const Model& model, const Matrix& offsets, const Matrix
 }
 
 void bring_networks_to_posterior(Chains& chains, Tuning& tuning, const Points& prior, Streams& streams,
-                                 const Progress& progress) {
+                                 const Progress& progress, Checkpoint& checkpoint) {
   Target& target = chains.target();
-  const Landscape landscape = Landscape::pooled(target);
-  const std::vector<Summit> summits = search_weights(landscape, prior.positions(), 150, progress);
-  const Points best = target.evaluate(
-      landscape.fold(Matrix::NullaryExpr(chains.size(), landscape.dimension(), [&](Index k, Index i) {
-        return summits[k % summits.size()].place[i];
-      })));
-  Approach approach(chains, tuning, streams, progress);
-  approach.start_near(best);
+  Approach approach(chains, tuning, streams, progress, checkpoint);
+  if (!checkpoint.is_resuming()) {
+    const Landscape landscape = Landscape::pooled(target);
+    const std::vector<Summit> summits = search_weights(landscape, prior.positions(), 150, progress);
+    const auto place = [&](Index k, Index i) { return summits[k % summits.size()].place[i]; };
+    approach.start_near(
+        target.evaluate(landscape.fold(Matrix::NullaryExpr(chains.size(), landscape.dimension(), place))));
+  }
   tuning = approach.run().tuning;
 }
 
 std::optional<std::string> bring_to_posterior(Chains& chains, Tuning& tuning, const Scouts& scouts,
-                                              const Points& prior, Streams& streams,
-                                              const Progress& progress) {
+                                              const Points& prior, Streams& streams, const Progress& progress,
+                                              Checkpoint& checkpoint) {
   Target& target = chains.target();
   std::vector<Peak> peaks = scouts.peaks();
   if (peaks.size() > most_population_modes) peaks.resize(most_population_modes);
   std::vector<Arrival> arrivals;
-  for (std::size_t k = 0; k == 0 || k < peaks.size(); ++k) {
-    Approach approach(chains, tuning, streams, progress);
+  const auto kept = checkpoint.keep(arrivals);
+  for (std::size_t k = arrivals.size(); k == 0 || k < peaks.size(); ++k) {
+    Approach approach(chains, tuning, streams, progress, checkpoint);
     peaks.empty() ? chains.set_points(prior.repeated(chains.size()))
                   : approach.start_at(scouts.landscape(), peaks[k]);
     arrivals.push_back(approach.run());

@@ -13,12 +13,12 @@ Metric population_metric(const Model& model, const Matrix& offsets, const Matrix
 /// Leaves the chains of a model with networks at the posterior, by way of the best weights that searches from
 /// `prior` find.
 void bring_networks_to_posterior(Chains& chains, Tuning& tuning, const Points& prior, Streams& streams,
-                                 const Progress& progress);
+                                 const Progress& progress, Checkpoint& checkpoint);
 
 /// Leaves the chains at the posterior, and the target's effects centred. `prior` is a start if the scouts
 /// found no peak. Gives a problem to report if another mode holds mass too.
 std::optional<std::string> bring_to_posterior(Chains& chains, Tuning& tuning, const Scouts& scouts,
-                                              const Points& prior, Streams& streams,
-                                              const Progress& progress);
+                                              const Points& prior, Streams& streams, const Progress& progress,
+                                              Checkpoint& checkpoint);
 
 }  // namespace shoal

@@ -6,6 +6,7 @@
 
 #include "host/diagnostics/evidence.hpp"
 #include "host/diagnostics/statistics.hpp"
+#include "host/inference/checkpoint.hpp"
 #include "host/inference/modes.hpp"
 #include "host/inference/propriety.hpp"
 #include "host/inference/solver_check.hpp"
@@ -31,23 +32,35 @@ constexpr double longest_extension_for_quantiles = 5;
 
 class Sampler {
  public:
-  Sampler(Target& target, const SamplerKernels& kernels, const SamplerOptions& options, Streams& streams)
+  Sampler(Target& target, const SamplerKernels& kernels, const SamplerOptions& options, Streams& streams,
+          Checkpoint& checkpoint)
       : target_(target),
         kernels_(kernels),
         options_(options),
         has_networks_(!target.model().networks.empty()),
         streams_(streams),
-        warmup_(target, kernels, streams,
-                {std::max(usual_chains(target.model()), round_up(options.chains, tempering_groups)),
-                 options.init, options.progress}) {}
+        checkpoint_(checkpoint),
+        warmup_(
+            target, kernels, streams,
+            {std::max(usual_chains(target.model()), round_up(options.chains, tempering_groups)), options.init,
+             [&](const std::string& stage, double share) {
+               if (stage == "searching") checkpoint.allow_stop();
+               options.progress(stage, share);
+             },
+             checkpoint}) {}
 
   /// Empty if the solver's error matters and `may_stop` allows starting again.
   std::optional<Posterior> run(bool may_stop) {
     Posterior posterior;
     Matrix earlier_draws;
-    for (int tries = 1, caution = 0;; ++tries) {
-      if (!warmup_.settle(earlier_draws, caution, may_stop)) return std::nullopt;
+    int tries = 1;
+    int caution = 0;
+    bool has_settled = false;
+    for (const auto kept = checkpoint_.keep(tries, caution, has_settled, earlier_draws, spent_);; ++tries) {
+      has_settled = has_settled || warmup_.settle(earlier_draws, caution, may_stop);
+      if (!has_settled) return std::nullopt;
       const Verdict verdict = sample(posterior, tries);
+      has_settled = false;
       // A network's tuning is simple, and a try goes on for as long as it can be afforded.
       const bool tuning_may_help =
           verdict.diverges ||
@@ -103,18 +116,20 @@ class Sampler {
     return positions(streams_.resample(weights, std::min<Index>(weights.size() / 4 + 1, 3072)), Eigen::all);
   }
 
-  /// Appends new draws to each chain's.
-  void extend(Posterior& posterior, Chains& chains, Index count) {
+  /// Makes each chain `length` draws long. Pieces keep memory small and a checkpoint near; their size changes
+  /// no draw.
+  void extend(Posterior& posterior, Chains& chains, Index length) {
     const Index width = kernel::draw_position + target_.dimension();
-    const Index old = posterior.shape.draws;
-
-    // Pieces keep memory small and the progress bar moving.
-    const Index piece = std::min<Index>(std::max<Index>(32 / posterior.thinning, count / 16 + 1),
-                                        DrawStore::values_at_once / (width * chains.size()) + 1);
-    for (Index done = 0; done < count; done += piece) {
-      options_.progress("sampling", static_cast<double>(old + done) / static_cast<double>(old + count));
-      const Matrix saved = chains.sample(std::min(piece, count - done), posterior.thinning);
-      const Index draws = saved.cols() / width;
+    const Index largest = std::min(std::max(32 / posterior.thinning, length / 16 + 1),
+                                   DrawStore::values_at_once / (width * chains.size()) + 1);
+    Index piece = checkpoint_.any_rank(checkpoint_.is_resuming() || stopwatch_.seconds() > 1) ? 1 : largest;
+    for (Index done = 0; (done = posterior.records.shape().draws) < length;) {
+      checkpoint_.reached();
+      options_.progress("sampling", static_cast<double>(done) / static_cast<double>(length));
+      const Stopwatch stopwatch;
+      const Index draws = std::min(piece, length - done);
+      const Matrix saved = chains.sample(draws, posterior.thinning);
+      piece = checkpoint_.any_rank(stopwatch.seconds() > 0.5) ? piece : std::min(2 * piece, largest);
       Matrix rows(chains.size() * draws, width);
       for (Index draw = 0; draw < draws; ++draw)
         rows(Eigen::seqN(draw, chains.size(), draws), Eigen::all) = saved.middleCols(draw * width, width);
@@ -126,7 +141,7 @@ class Sampler {
             (*options_.pointwise)(variables.leftCols(target_.dimension()), target_.solver), chains.size());
       posterior.variables.append(std::move(variables), chains.size());
     }
-    posterior.shape = {chains.size(), old + count};
+    posterior.shape = {chains.size(), length};
     const Tallies tallies = chains.take_tallies();
     std::ranges::transform(tallies.sums, posterior.tallies.sums, posterior.tallies.sums.begin(), std::plus{});
     spent_ += tallies[kernel::tally_evaluations];
@@ -198,11 +213,18 @@ class Sampler {
     const DrawShape long_run{options_.chains, 1000};
     const auto first = static_cast<Index>(
         std::ceil(first_draws_per_ess * needed_ess(long_run) / static_cast<double>(options_.chains)));
-    extend(posterior, chains, options_.draws.value_or(first));
-    Verdict verdict = assess(posterior);
+    Verdict verdict;
     const double longest =
         (tries == most_tries || has_networks_ ? 8 : 1) * longest_extension * static_cast<double>(first);
-    for (bool has_refined = false; !options_.draws && !verdict.diverges;) {
+    Index length = options_.draws.value_or(first);
+    bool has_refined = false;
+    for (const auto kept =
+             checkpoint_.keep(length, has_refined, chains, posterior.records, posterior.positions,
+                              posterior.variables, posterior.pointwise, posterior.tallies.sums);
+         ;) {
+      extend(posterior, chains, length);
+      verdict = assess(posterior);
+      if (options_.draws || verdict.diverges) break;
       const auto draws = static_cast<double>(posterior.shape.draws);
       const double affordable =
           std::min(options_.most_draws / static_cast<double>(options_.chains),
@@ -216,8 +238,7 @@ class Sampler {
                           draws * std::min(length_for_quantiles(posterior), longest_extension_for_quantiles));
         if (std::exchange(has_refined, true) || wanted < 1.2 * draws) break;
       }
-      extend(posterior, chains, static_cast<Index>(std::ceil(wanted - draws)));
-      verdict = assess(posterior);
+      length = static_cast<Index>(std::ceil(wanted));
     }
 
     Points points = population.points();
@@ -256,6 +277,8 @@ class Sampler {
   const SamplerOptions& options_;
   bool has_networks_;
   Streams& streams_;
+  Checkpoint& checkpoint_;
+  Stopwatch stopwatch_;
   Warmup warmup_;
   double spent_ = 0;
 };
@@ -267,10 +290,14 @@ Posterior sample_posterior(Target& target, const SamplerKernels& kernels, const 
   target.solver.step_budget = first_step_budget;
   target.gradient_count = target.value_count = 0;
   Streams streams(options.seed);
+  Checkpoint none;
+  Checkpoint& checkpoint = options.checkpoint != nullptr ? *options.checkpoint : none;
+  const auto kept = checkpoint.keep(streams, target);
   while (true) {
     target.centre(std::vector<Centring>(target.dimension()), Matrix(0, target.dimension()));
     kernel::SolverSettings tighter = target.solver;
-    std::optional<Posterior> posterior = Sampler(target, kernels, options, streams).run(tighten(tighter));
+    std::optional<Posterior> posterior =
+        Sampler(target, kernels, options, streams, checkpoint).run(tighten(tighter));
     if (!posterior) {
       tighten(target.solver);
       continue;

@@ -19,6 +19,7 @@ struct SamplerOptions {
   Progress progress = [](const std::string&, double) {};
   double most_draws = HUGE_VAL;          ///< That a run may extend itself to.
   const Pointwise* pointwise = nullptr;  ///< Judged in place of the networks' weights.
+  Checkpoint* checkpoint = nullptr;
 };
 
 struct Cost {

@@ -19,6 +19,11 @@ struct Peak {
   double log_mass = 0;
   double steps = 0;  ///< That the solver takes there.
   int finders = 1;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(shape, unfolded, log_density, log_mass, steps, finders);
+  }
 };
 
 class Scouts {
@@ -44,6 +49,11 @@ class Scouts {
   double chance_of_new_peak() const;
   /// Whether a scout that did not converge ended above every peak, as on a density without bound.
   bool has_runaway() const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(scales_, peaks_, launched_, highest_unconverged_);
+  }
 
  private:
   bool joins_known_peak(const Summit& summit);

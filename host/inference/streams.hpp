@@ -1,6 +1,9 @@
 // Hands out the iteration numbers that key a run's random numbers, so that none is used twice.
 #pragma once
 
+#include <array>
+#include <bit>
+
 #include "host/inference/device_rows.hpp"
 #include "kernels/random.hpp"
 
@@ -48,6 +51,13 @@ class Streams {
     }
     chosen.resize(count, chosen.empty() ? 0 : chosen.back());
     return chosen;
+  }
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    auto bytes = std::bit_cast<std::array<unsigned char, sizeof host_>>(host_);
+    archive(next_, bytes);
+    host_ = std::bit_cast<kernel::Random>(bytes);
   }
 
  private:

@@ -32,6 +32,11 @@ struct Points {
   Vector gradient(Index k) const { return likelihood_gradients().row(k) + prior_gradients().row(k); }
   Points repeated(Index count) const { return {cells.replicate(count / size() + 1, 1).topRows(count)}; }
   Points select(const std::vector<Index>& rows) const { return {cells(rows, Eigen::all)}; }
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(cells);
+  }
 };
 
 enum class Derivatives { gradient, none };
@@ -87,6 +92,16 @@ class Target {
   const std::vector<Centring>& centrings() const { return formulas_.centrings; }
   /// Changes the effects' coordinates, and gives `positions` in the new ones.
   Matrix centre(const std::vector<Centring>& centrings, Matrix positions);
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    Program::Plan plan = program_.plan();
+    archive(solver.rtol, solver.atol, solver.step_budget, gradient_count, value_count, plan,
+            formulas_.centrings);
+    if (!Archive::is_loading::value) return;
+    program_.follow(plan);
+    program_.centre(formulas_.centrings);
+  }
 
   kernel::SolverSettings solver = default_solver_settings;
   /// What `evaluate` scores. It scales the likelihood up to stand for the whole.

@@ -2,6 +2,7 @@
 
 #include "host/diagnostics/statistics.hpp"
 #include "host/inference/adaptation.hpp"
+#include "host/inference/checkpoint.hpp"
 
 namespace shoal {
 namespace {
@@ -53,10 +54,13 @@ void refit_metric(const Points& points, bool uses_gradient, Tuning& tuning) {
 
 }  // namespace
 
-void temper(Chains& chains, Tuning& tuning, Streams& streams, const Progress& progress) {
+void temper(Chains& chains, Tuning& tuning, Streams& streams, const Progress& progress,
+            Checkpoint& checkpoint) {
   tuning.temperature = 0;
   tuning.leapfrogs = 5;
-  for (int stage = 1; tuning.temperature < 1; ++stage) {
+  int stage = 1;
+  for (const auto kept = checkpoint.keep(stage); tuning.temperature < 1; ++stage) {
+    checkpoint.reached();
     Points points = chains.points();
     const Vector heats = heat(points, tuning.anchors);
     const double left = 1 - tuning.temperature;

@@ -66,14 +66,22 @@ double pareto_k_of_curvature(const Landscape& landscape, const Normal& normal, c
          Eigen::SelfAdjointEigenSolver<Matrix>(0.5 * (slopes + slopes.transpose())).eigenvalues().maxCoeff();
 }
 
-void judge_weights(const Model& model, const Matrix& places, const Vector& log_weights, Run& run) {
+const char* network_remedy(const Target& target) {
+  return std::cmp_greater(2 * target.dimension(), target.schedule().observations())
+             ? "With so many weights for so few values, even the fitted curve is likely to be too flat. Use "
+               "fewer units, or 'shoal sample'."
+             : "That is usual for a network: check the fitted curve on new rows, and take its spread only "
+               "from 'shoal sample'.";
+}
+
+void judge_weights(const Target& target, const Matrix& places, const Vector& log_weights, Run& run) {
+  const Model& model = target.model();
   if (!(run.pareto_k <= largest_pareto_k))
     return run.problems.push_back(fmt::format(
         "The approximation is poor: Pareto k is {:.2f}, and should be under {}. The posterior is wider or of "
         "another shape. {}",
         run.pareto_k, largest_pareto_k,
-        !model.networks.empty() ? "That is usual for a network: the fitted curve may serve, but its spread "
-                                  "is not that of the posterior, which 'shoal sample' gives."
+        !model.networks.empty()     ? network_remedy(target)
         : run.method == "meanfield" ? "Use --family fullrank, or 'shoal sample'."
                                     : remedy));
   const Vector weights = normalised_weights(log_weights);
@@ -206,7 +214,7 @@ Draws approximate_posterior(Target& target, const VariationalOptions& options, R
       target.dimension() <= largest_dense_dimension)
     run.pareto_k = std::max(run.pareto_k, pareto_k_of_curvature(landscape, fit.normal, z));
 
-  judge_weights(target.model(), places, pareto_smooth(log_weights).log_weights, run);
+  judge_weights(target, places, pareto_smooth(log_weights).log_weights, run);
   judge_peaks(peaks, fit.normal, run);
   if (const double failed = 1 - static_cast<double>(finite.size()) / static_cast<double>(z.rows());
       failed > largest_failed_share)

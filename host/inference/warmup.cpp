@@ -2,6 +2,7 @@
 
 #include "host/diagnostics/statistics.hpp"
 #include "host/inference/adaptation.hpp"
+#include "host/inference/checkpoint.hpp"
 #include "host/inference/population.hpp"
 #include "host/inference/solver_check.hpp"
 #include "host/inference/tempering.hpp"
@@ -58,16 +59,21 @@ Warmup::Warmup(Target& target, const SamplerKernels& kernels, Streams& streams, 
   tuning_.metric = Metric::diagonal(Vector::Ones(target.dimension()));
   tuning_.step_size = first_step_size(target.dimension(), chains_.uses_gradient());
   tuning_.leapfrogs = 2;
-  if (has_networks_) {
-    bring_networks_to_posterior(chains_, tuning_, prior_, streams, options_.progress);
-    return;
-  }
-  scouts_.explore(prior_.positions(), streams);
+  kept_ = options_.checkpoint.keep(tuning_, problems_, has_tempered_, is_placed_, prior_, scouts_, chains_);
+  if (!is_placed_) place_chains();
+  is_placed_ = true;
+}
+
+void Warmup::place_chains() {
+  Checkpoint& checkpoint = options_.checkpoint;
+  if (has_networks_)
+    return bring_networks_to_posterior(chains_, tuning_, prior_, streams_, options_.progress, checkpoint);
+  if (!checkpoint.is_resuming()) scouts_.explore(prior_.positions(), streams_);
   if (is_hierarchical_) {
     if (const auto problem =
-            bring_to_posterior(chains_, tuning_, scouts_, prior_, streams, options_.progress))
+            bring_to_posterior(chains_, tuning_, scouts_, prior_, streams_, options_.progress, checkpoint))
       problems_.push_back(*problem);
-  } else if (!start_from_scouts()) {
+  } else if (has_tempered_ || !start_from_scouts()) {
     start_by_tempering();
   }
 }
@@ -105,7 +111,7 @@ void Warmup::start_by_tempering() {
     tuning_.anchors.precision[i] = std::pow(parameter.is_bounded() ? std::min(reach, 2.0) : reach, -2);
   }
   chains_.set_points(first_points(target_, chains_.size(), tuning_.anchors, options_.init, streams_));
-  temper(chains_, tuning_, streams_, options_.progress);
+  temper(chains_, tuning_, streams_, options_.progress, options_.checkpoint);
   if (target_.dimension() <= largest_dense_dimension)
     scouts_.search(chains_.points().select(spread_indices(chains_.size(), 4 * tempering_groups)).positions(),
                    false);
@@ -170,7 +176,11 @@ bool Warmup::settle(const Matrix& draws, int caution, bool checks_solver) {
   const std::vector<Index> sampled = spread_indices(chains_.size(), most_fitted_points / 4);
   Points recent = chains_.points().select(sampled);
   double jump_acceptance = 0;
-  for (int round = 1, calm_rounds = 0; round <= most_rounds; ++round) {
+  int round = 1;
+  int calm_rounds = 0;
+  for (const auto kept = options_.checkpoint.keep(round, calm_rounds, recent, jump_acceptance);
+       round <= most_rounds; ++round) {
+    options_.checkpoint.reached();
     options_.progress("tuning", 1 - 1.0 / round);
     refit_metric(recent);
     refit_jumps(recent, draws, round == 1 ? 0.4 : 0.1);

@@ -10,6 +10,7 @@ struct WarmupOptions {
   Index chains = 0;  ///< A multiple of the number of tempering groups.
   NamedValues init;
   Progress progress;
+  Checkpoint& checkpoint;
 };
 
 class Warmup {
@@ -33,6 +34,7 @@ class Warmup {
   bool solver_error_matters(const Matrix& positions);
 
  private:
+  void place_chains();
   bool start_from_scouts();
   void start_by_tempering();
 
@@ -51,6 +53,8 @@ class Warmup {
   Scouts scouts_;
   Chains chains_;
   bool has_tempered_ = false;
+  bool is_placed_ = false;
+  std::shared_ptr<void> kept_;
 };
 
 }  // namespace shoal

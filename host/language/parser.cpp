@@ -241,8 +241,10 @@ class Parser {
                   std::optional<std::vector<Name>> arguments, bool reported) {
     if (!accept("=")) expected(reported || arguments ? "'='" : "'=' or '~'");
     Expression body = expression();
-    if (body.kind == Expression::call && body.head.text == "mlp" && picked.empty() && !arguments &&
-        !reported) {
+    if (body.kind == Expression::call && body.head.text == "mlp" && !arguments && !reported) {
+      if (!picked.empty())
+        source_.fail(picked[0].place,
+                     "there are no arrays of networks; give one network more inputs or outputs");
       if (!peek().is("~")) expected("a prior for the weights, as in '~ normal(0, 1)'");
       return add_network(source_, body, prior_of(defined), model_);
     }

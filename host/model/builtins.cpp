@@ -51,6 +51,7 @@ const std::map<std::string_view, Function>& functions() {
 const Distribution& find_distribution(const Source& source, const syntax::Name& name) {
   const auto found = std::ranges::find(distributions(), name.text, &Distribution::name);
   if (found != distributions().end()) return *found;
+  if (name.text == "mlp") source.fail(name.place, "write a network as net = mlp(1, 16, 1) ~ normal(0, 1)");
   if (name.text == "lkj" || name.text == "multinormal")
     source.fail(name.place, fmt::format("{} can only be the prior of an array", name.text));
   std::vector<std::string> names;

@@ -13,6 +13,8 @@ namespace {
 constexpr std::size_t most_elements = 100000;
 /// A kernel keeps a few numbers for each on its stack.
 constexpr std::size_t most_slots = 20000;
+constexpr std::size_t most_states = 1500;
+constexpr std::size_t most_names = 3 * most_elements;
 
 bool is_lkj(const syntax::Prior& prior) { return prior.distribution.head.text == "lkj"; }
 
@@ -43,6 +45,8 @@ Resolver::Symbol& Resolver::declare(const syntax::Name& name, const Cell& cell) 
         std::minmax(other, name.place, [](Place a, Place b) { return a.begin < b.begin; });
     source_.fail(later, fmt::format("'{}' is already defined at {}", what, source_.line_of(earlier)));
   };
+  if (symbols_.size() == most_names)
+    source_.fail(name.place, fmt::format("a model may have {} names and elements in all", most_names));
   const auto array = arrays_.find(name.text);
   if (array != arrays_.end() &&
       (array->second.shape.size() != cell.at.size() || array->second.grouping != cell.grouping))
@@ -192,6 +196,8 @@ void Resolver::number_symbols() {
   for (const std::string& name : declared([](const Symbol& s) { return s.equation != nullptr; })) {
     Symbol& symbol = symbols_.at(name);
     symbol.number = static_cast<int>(model_.states.size());
+    if (model_.states.size() + symbol.equation->order > most_states)
+      source_.fail(symbol.place, fmt::format("a model may have {} states", most_states));
     for (int order = 0; order < symbol.equation->order; ++order)
       model_.states.push_back(
           {name + std::string(order, '\''), symbol.equation->body.place, symbol.equation->order});

@@ -30,6 +30,7 @@ Expr Resolver::element(const syntax::Expression& use, const std::function<Expr(c
   std::vector<int> at;
   const std::function<Expr()> descend = [&]() -> Expr {
     if (at.size() == array.shape.size()) {
+      if (graph_.size() > largest_graph || ++lowered_ > 3 * largest_graph / 2) too_large(use.place);
       const std::string name = subscripted(stem, at);
       if (find(name) == nullptr)
         source_.fail(use.place, fmt::format("{} is not defined; the subscripts of '{}' go up to [{}]", name,

@@ -54,6 +54,7 @@ std::vector<Expr> Resolver::network(const syntax::Expression& call, Scope scope)
     const auto weight = [&](const std::string& array, const std::vector<int>& at) {
       return value_of({subscripted(array, at), call.place});
     };
+    if (graph_.size() > largest_graph) too_large(call.place);
     std::vector<Expr> units;
     for (int i = 1; i <= arrays_.at(network.matrix(layer)).shape[0]; ++i) {
       Expr sum = weight(network.biases(layer), {i});
@@ -70,14 +71,14 @@ Expr Resolver::network_output(const syntax::Expression& call, const syntax::Expr
                               Scope scope) {
   const std::vector<Expr> outputs = network(call, scope);
   const auto count = static_cast<int>(outputs.size());
-  const auto fail = [&](Place place) {
-    source_.fail(place, fmt::format("'{}' has {}; pick one, as in {}[1]", call.head.text,
-                                    counted(count, "output"), source_.at(call.place)));
-  };
-  if (subscript == nullptr && count > 1) fail(call.place);
+  if (subscript == nullptr && count > 1)
+    source_.fail(call.place, fmt::format("'{}' has {} outputs; pick one, as in {}[1]", call.head.text, count,
+                                         source_.at(call.place)));
   if (subscript == nullptr) return outputs[0];
   return picked(*subscript, count, [&](int k) {
-    if (k < 1 || k > count) fail(subscript->place);
+    if (k < 1 || k > count)
+      source_.fail(subscript->place, fmt::format("'{}' has {}, so this is out of range", call.head.text,
+                                                 counted(count, "output")));
     return outputs[k - 1];
   });
 }

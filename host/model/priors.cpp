@@ -143,7 +143,8 @@ Expr Resolver::parameter(const std::string& name, const Symbol& symbol) {
       if (!x.depends_only(graph::on_position | graph::on_setting) ||
           (!symbol.cell.grouping && model_.is_grouped(x)))
         source_.fail(symbol.place,
-                     symbol.cell.grouping
+                     written.is_weight ? "the prior of a network's weights can use only shared parameters"
+                     : symbol.cell.grouping
                          ? "this prior can use only parameters, and columns that have one value in each group"
                          : fmt::format("a prior cannot use states, time or columns; if '{0}' is a column, "
                                        "write 'observe {0} ~ ...'",

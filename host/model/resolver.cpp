@@ -19,7 +19,7 @@ using syntax::Expression;
 using syntax::Name;
 
 constexpr int deepest_chain = 2500;
-constexpr std::size_t largest_graph = 1000000;
+
 constexpr unsigned on_data = graph::on_column | graph::on_setting | graph::on_time;
 
 std::string primed(const std::string& name, int order) { return name + std::string(order, '\''); }
@@ -72,6 +72,12 @@ const Resolver::Symbol* Resolver::find(const std::string& name) const {
   return found == symbols_.end() ? nullptr : &found->second;
 }
 
+void Resolver::too_large(Place place) const {
+  source_.fail(place, fmt::format("the model is too large here: with its arrays, sums and networks written "
+                                  "out, it may have {} operations",
+                                  largest_graph));
+}
+
 void Resolver::unknown(const Name& name) const {
   std::vector<std::string> names;
   for (const auto& entry : cell_.counters) names.push_back(entry.first);
@@ -96,8 +102,14 @@ Expr Resolver::remembered(const Key& key, Place use, const Cell& cell, const std
 }
 
 Expr Resolver::lower(const Expression& expression, Scope scope) {
-  if (++depth_ > deepest_chain || graph_.size() > largest_graph || values_.size() > largest_graph)
-    source_.fail(expression.place, "the model is too large or too deeply nested here");
+  if (++depth_ > deepest_chain)
+    source_.fail(
+        expression.place,
+        fmt::format(
+            "the model is too deeply nested here: definitions may use each other to a depth of {} operations",
+            deepest_chain));
+  if (graph_.size() > largest_graph || values_.size() > largest_graph || ++lowered_ > 3 * largest_graph / 2)
+    too_large(expression.place);
   const Expr value = [&] {
     switch (expression.kind) {
       case Expression::number:

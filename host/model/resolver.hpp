@@ -34,6 +34,8 @@ class Resolver {
                   const std::function<void(int)>& visit);
 
  private:
+  static constexpr std::size_t largest_graph = 1000000;
+
   using Bindings = std::map<std::string, Expr>;
 
   /// One element of what a statement declares.
@@ -104,6 +106,7 @@ class Resolver {
   // resolver.cpp
   const Symbol* find(const std::string& name) const;
   [[noreturn]] void unknown(const syntax::Name& name) const;
+  [[noreturn]] void too_large(Place place) const;
   /// Computes a value once, within `cell`, and reports a definition that depends on itself.
   Expr remembered(const Key& key, Place use, const Cell& cell, const std::function<Expr()>& compute);
   Expr value_of(const syntax::Name& name);
@@ -135,6 +138,7 @@ class Resolver {
   std::vector<std::string> in_progress_;
   Cell cell_;  ///< Being lowered. Its counters include the arguments of a function.
   int depth_ = 0;
+  std::size_t lowered_ = 0;
   bool is_declaring_ = true;
 };
 

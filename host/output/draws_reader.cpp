@@ -69,7 +69,7 @@ class DrawsReader {
     if (type == NC_STRING) {
       std::vector<char*> cells(texts.size());
       require(nc_get_var_string(group_, variable, cells.data()));
-      std::ranges::copy(cells, texts.begin());
+      std::ranges::transform(cells, texts.begin(), printable);
       nc_free_string(cells.size(), cells.data());
     } else {
       std::vector<long long> numbers(texts.size());

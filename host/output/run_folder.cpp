@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,22 +17,30 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path resolved(const fs::path& folder) {
+/// Two runs that end together take turns to replace a folder. Where a file system has no locks, they do
+/// without.
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& folder) : file_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
+    flock(file_, LOCK_EX);
+  }
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock() { close(file_); }
+
+ private:
+  int file_;
+};
+
+}  // namespace
+
+fs::path resolved_folder(const fs::path& folder) {
   const fs::path path = weakly_canonical(absolute(folder));
   return path.has_filename() ? path : path.parent_path();
 }
 
-void flush_to_disk(const fs::path& path) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  const bool flushed = file >= 0 && fsync(file) == 0;
-  close(file);
-  if (!flushed) throw Error(fmt::format("{}: cannot write to disk", path.string()));
-}
-
-}  // namespace
-
 void check_destination(const fs::path& folder) {
-  const fs::path path = resolved(folder);
+  const fs::path path = resolved_folder(folder);
   if (exists(path) && !(is_directory(path) && (fs::is_empty(path) || is_run_folder(path))))
     throw InputError(fmt::format(
         "{} exists and is not a run of Shoal's, so it is left alone; choose another folder with -o",
@@ -43,13 +52,15 @@ void check_destination(const fs::path& folder) {
 }
 
 void write_run_folder(const fs::path& folder, const std::function<void(const fs::path&)>& fill) {
-  const fs::path path = resolved(folder);
+  const fs::path path = resolved_folder(folder);
   create_directories(path.parent_path());
-  const ScratchFolder scratch(path.parent_path() / ("." + path.filename().string() + ".partial-"));
+  const ScratchFolder scratch(partial_prefix(path));
   const fs::path fresh = scratch.path() / "new";
   create_directory(fresh);
   fill(fresh);
   for (const fs::path& file : fs::directory_iterator(fresh)) flush_to_disk(file);
+
+  const FolderLock lock(path.parent_path());
   check_destination(folder);
   if (!exists(path)) return fs::rename(fresh, path);
 

@@ -6,6 +6,9 @@
 
 namespace shoal {
 
+/// Absolute, and without a slash at its end.
+std::filesystem::path resolved_folder(const std::filesystem::path& folder);
+
 /// Throws InputError unless a run can be written to `folder`. Call it before long work.
 void check_destination(const std::filesystem::path& folder);
 

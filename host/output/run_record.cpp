@@ -139,6 +139,7 @@ void write_run_record(const std::filesystem::path& folder, const Run& run, const
            {"modes", Json::array()}});
   if (details.posterior != nullptr) record.update(of_sampler(*details.posterior));
   if (!details.observed.empty()) record["observed_values"] = details.observed;
+  if (!details.job.empty()) record["job"] = details.job;
   record.update(results(run));
   save(folder, record);
 }

@@ -25,6 +25,7 @@ struct RunDetails {
   double compile_seconds = 0;
   int modules_compiled = 0;
   std::string observed;
+  std::string job;  ///< By which --resume knows a finished run.
   const Posterior* posterior = nullptr;
 };
 

@@ -105,9 +105,20 @@ std::string command_of_run(const std::filesystem::path& folder) {
   return parse_record(folder).value("command", "");
 }
 
+std::string job_of_run(const std::filesystem::path& folder) {
+  return is_run_folder(folder) ? parse_record(folder).value("job", "") : "";
+}
+
 std::vector<std::string> files_of_run(const std::filesystem::path& folder) {
   const Json record = parse_record(folder);
-  if (record.contains("files")) return record.at("files");
+  if (record.contains("files")) {
+    // The folder may be someone else's, and these files are copied and removed.
+    std::vector<std::string> names = record.at("files");
+    std::erase_if(names, [](const std::string& name) {
+      return name.find('/') != std::string::npos || name.empty() || name == "." || name == "..";
+    });
+    return names;
+  }
   return {"run.json",  "summary.csv", "bands.csv",   "draws.nc",
           "draws.csv", "compare.csv", "model.shoal", "data.csv"};
 }

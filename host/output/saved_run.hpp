@@ -19,6 +19,8 @@ struct SavedRun {
 
 bool is_run_folder(const std::filesystem::path& folder);
 std::string command_of_run(const std::filesystem::path& folder);
+/// Empty if there is no run.
+std::string job_of_run(const std::filesystem::path& folder);
 
 /// The names of the files that the run in `folder` wrote.
 std::vector<std::string> files_of_run(const std::filesystem::path& folder);

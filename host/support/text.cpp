@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
+#include <iconv.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -12,6 +13,8 @@
 #include <ctime>
 #include <memory>
 #include <numeric>
+
+#include "shoal/error.hpp"
 
 namespace shoal {
 namespace {
@@ -44,6 +47,8 @@ std::optional<std::string> mapped(decltype(&utf8proc_NFC) map, const std::string
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
+  const auto is_plain = [](char c) { return c > ' ' && c <= '~'; };
+  if (text.empty() || (is_plain(text.front()) && is_plain(text.back()))) return text;
   for (std::size_t size = text.size() + 1; size != text.size();) {
     size = text.size();
     for (const std::string_view space : {" ", "\t", "\r", "\u00a0"}) {
@@ -109,6 +114,30 @@ std::string format_date(double days) {
   const std::tm parts = fmt::gmtime(static_cast<std::time_t>(std::llround(days * 86400)));
   return days == std::floor(days) ? fmt::format("{:%Y-%m-%d}", parts)
                                   : fmt::format("{:%Y-%m-%d %H:%M:%S}", parts);
+}
+
+std::string decoded(std::string bytes, const std::string& encoding, const std::string& file) {
+  iconv_t converter = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<std::intptr_t>(converter) == -1)
+    throw InputError(fmt::format("--encoding: '{}' is unknown; 'iconv -l' lists the names", encoding));
+  std::string text(3 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  text.resize(text.size() - room);
+  if (unread > 0)
+    throw InputError(
+        fmt::format("{}:{}: this is not {} text", file, 1 + std::ranges::count(text, '\n'), encoding));
+  return text;
+}
+
+std::string printable(std::string_view text) {
+  if (composed(text)) return std::string(text);
+  const std::string quoted = fmt::format("{:?}", text);
+  return quoted.substr(1, quoted.size() - 2);
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

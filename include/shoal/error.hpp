@@ -17,4 +17,10 @@ class InputError : public Error {
   using Error::Error;
 };
 
+/// The caller asked the run to stop. It can be resumed.
+class Stopped : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace shoal

@@ -70,6 +70,12 @@ struct SampleOptions : FitOptions {
   double ess = 4000;            ///< The least bulk and tail ESS, over all chains together.
   std::optional<int> draws;     ///< For each chain, in place of `ess`.
   std::vector<std::string> by;  ///< Columns whose every value gets a fit of its own.
+  /// Go on from the checkpoint beside the folder, if there is one. A run that has already finished is only
+  /// read.
+  bool resume = false;
+  double checkpoint_seconds = 5;  ///< The least time between checkpoints.
+  /// Asked between steps. If it says yes, the run saves a checkpoint and throws Stopped.
+  std::function<bool()> should_stop;
 };
 
 struct CalibrateOptions : SampleOptions {

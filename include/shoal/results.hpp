@@ -1,6 +1,7 @@
 // What Shoal gives back. A figure that does not apply is NaN, or an empty optional.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -186,6 +187,12 @@ struct Run {
   double seconds = 0;
 
   bool converged() const { return problems.empty(); }
+  /// A network's weight means nothing by itself, and so is not shown.
+  bool is_weight(const std::string& variable) const {
+    return std::any_of(networks.begin(), networks.end(), [&](const std::string& name) {
+      return variable.starts_with(name + ".W") || variable.starts_with(name + ".b");
+    });
+  }
 };
 
 struct Comparison {

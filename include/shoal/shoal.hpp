@@ -10,7 +10,11 @@
 
 namespace shoal {
 
-Input read_input(const std::filesystem::path& path);
+/// Reads a file of up to 2 GB. One that is not UTF-8 needs its `encoding`, such as "windows-1252" or
+/// "utf-16".
+Input read_input(const std::filesystem::path& path, const std::string& encoding = "");
+/// The same, within the 4 MB that a model may have.
+Input read_model(const std::filesystem::path& path);
 
 /// Reads `name=value` and `@file.csv` items.
 NamedValues read_values(const std::vector<std::string>& items);

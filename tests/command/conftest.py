@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,6 +21,10 @@ os.environ.setdefault("SHOAL_CACHE_DIR", str(BUILD / "kernel-cache"))
 
 needs_reference = pytest.mark.skipif(
     "SHOAL_REFERENCE_DIR" not in os.environ, reason="SHOAL_REFERENCE_DIR is not set"
+)
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2", SHOAL]
+needs_mpi = pytest.mark.skipif(
+    not (shutil.which("mpirun") and (BUILD / "lib/libshoal_mpi.so").exists()), reason="built without MPI"
 )
 
 

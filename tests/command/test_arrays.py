@@ -131,3 +131,20 @@ def test_an_array_file_is_read_as_it_was_saved(shoal, text):
 )
 def test_mistakes_are_named(shoal, model, message):
     assert message in shoal("check", shoal.write(model, "1,2\n3,4\n")[0], status=2).stderr
+
+
+def test_a_random_walk_with_unknown_noise_matches_its_marginal_likelihood(shoal):
+    r = np.random.default_rng(1)
+    y = np.cumsum(r.normal(0, 0.15, 40)) + r.normal(0, 0.3, 40)
+    model = "s, sigma ~ lognormal(-1.5, 0.7)\nb[1] ~ normal(0, 1)\nb[k in 2:40] ~ normal(b[k - 1], s)\n"
+    files = shoal.write(model + "observe y ~ normal(b[j], sigma)", as_csv(j=range(1, 41), y=y))
+    summary = shoal.sample(files)["summary"]
+    grid = np.exp(np.mgrid[-4.5:0.5:60j, -4.5:0.5:60j]).reshape(2, -1)
+    steps = np.minimum.outer(np.arange(40), np.arange(40))
+    logs = [
+        stats.multivariate_normal.logpdf(y, cov=1 + s**2 * steps + sigma**2 * np.eye(40))
+        for s, sigma in grid.T
+    ]
+    weights = np.exp(logs + stats.norm.logpdf(np.log(grid), -1.5, 0.7).sum(0))
+    for name, mean in zip(("s", "sigma"), np.average(grid, 1, weights), strict=True):
+        assert summary[name]["mean"] == pytest.approx(mean, abs=4.5 * summary[name]["mcse_mean"])

@@ -1,7 +1,6 @@
 """`--by`, `calibrate`, and runs under mpirun."""
 
 import os
-import shutil
 import signal
 import subprocess
 import time
@@ -9,16 +8,12 @@ from pathlib import Path
 
 import arviz
 import pytest
-from conftest import BUILD
+from conftest import MPIRUN, needs_mpi
 
 from bench.hard.suite import SHOAL
 
 DECAY = "k ~ lognormal(0, 1)\nx(0) = 1\nx' = -k * x\nobserve y ~ lognormal(log(x), 0.1)"
 ROWS = "a,1,0.5\nb,1,0.1\nbad,1,0\na,2,0.3\nempty,1,\n"
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2", SHOAL]
-needs_mpi = pytest.mark.skipif(
-    not (shutil.which("mpirun") and (BUILD / "lib/libshoal_mpi.so").exists()), reason="built without MPI"
-)
 
 
 @pytest.mark.parametrize("command", ["sample", "optimize"])

@@ -155,3 +155,10 @@ def test_simulate_draws_the_weights_from_their_prior(shoal):
 def test_mistakes_are_named(shoal, line, message):
     files = shoal.write(f"data x\n{line}\nobserve y ~ normal(net(x), 1)")
     assert message in shoal("check", files[0], status=2).stderr
+
+
+def test_predict_cannot_change_a_fitted_networks_size(shoal):
+    x, y = curve_data(10)
+    shoal.sample(shoal.write("h = 4\n" + CURVE.format("1, h, 1"), as_csv(x=x, y=y)))
+    assert "sizes cannot change" in shoal("predict", "model.run", "--set=h=2", status=2).stderr
+    shoal("predict", "model.run", "--set=net.W2=0", "--set=net.W1[2, 1]=0")

@@ -1,6 +1,7 @@
 // Each transition on its own leaves a known target unchanged, and tuning behaves.
 #include "host/diagnostics/statistics.hpp"
 #include "host/inference/adaptation.hpp"
+#include "host/inference/checkpoint.hpp"
 #include "host/inference/tempering.hpp"
 #include "tests/support/expect.hpp"
 
@@ -79,7 +80,9 @@ TEST(Tempering, BringsChainsFromThePriorToAFarNarrowPosterior) {
   const SamplerKernels kernels(cpu(), Method::hmc);
   Chains chains(problem.target, kernels, streams,
                 valid_prior_points(problem.target, 1024, tuning.anchors, {}, streams));
-  temper(chains, tuning, streams, [](const std::string&, double) {});
+  Checkpoint none;
+  temper(
+      chains, tuning, streams, [](const std::string&, double) {}, none);
   const Vector sum = chains.points().positions().rowwise().sum();
   const double error = 4.5 / std::sqrt(512);  // resampling keeps an effective half
   EXPECT_NEAR(sum.mean(), 250, 0.01 * error);

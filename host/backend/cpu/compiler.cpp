@@ -38,6 +38,8 @@ bool run_program(std::vector<std::string> words, const fs::path& log) {
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
+  if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM))
+    throw Stopped("Stopped while compiling.");
   return status == 0;
 }
 

@@ -1,0 +1,10 @@
+# Other builds only compile these, so that they cannot go stale.
+foreach(reader model table)
+  if(SHOAL_FUZZ)
+    add_executable(shoal_fuzz_${reader} ${reader}_fuzzer.cpp)
+    target_link_options(shoal_fuzz_${reader} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(shoal_fuzz_${reader} OBJECT ${reader}_fuzzer.cpp)
+  endif()
+  target_link_libraries(shoal_fuzz_${reader} PRIVATE shoal_data)
+endforeach()
