@@ -41,10 +41,12 @@ lint: build/venv/ready
 	set -o pipefail; run-clang-tidy -p build-lint -quiet -j $$(nproc) '\.(cpp|cxx)$$' 2>&1 \
 	  | sed -E '/^(\S*clang-tidy\S* |[0-9]+ warnings? generated)/d'
 
-sanitize: packages
+sanitize: build/venv/ready
 	cmake --preset sanitize
-	cmake --build --preset sanitize
+	cmake --build --preset sanitize --target shoal shoal_tests shoal_contract_tests
 	ctest --preset sanitize --parallel $$(nproc)
+	SHOAL=$(CURDIR)/build-sanitize/bin/shoal SHOAL_CACHE_DIR=$(CURDIR)/build/kernel-cache $(PYTHON) -m pytest \
+	  tests/command/test_{check,inputs,report,predict}.py -k 'not browser and not limit and not thousands_of'
 
 fuzz: packages
 	@cmake/install-packages clang libclang-rt-dev

@@ -1,6 +1,7 @@
 // The shoal command: turns arguments into calls of the public interface, and results into an exit status.
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <csignal>
@@ -210,6 +211,9 @@ class Shell {
 }  // namespace shoal::app
 
 int main(int count, char** words) {
+  // Large arrays come and go by the dozen, and fresh pages for each would take as long as filling them.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, 1 << 29);
   bool is_first_rank = true;
   try {
     is_first_rank = shoal::join_ranks();

@@ -145,7 +145,11 @@ class Binder {
     for (const Occasion& occasion : course_.dosing.occasions)
       for (const Dose& dose : occasion.doses)
         schedule_.doses += 1 + static_cast<std::size_t>(dose.additional);
-    if (!model_.uses_time()) return;
+    const bool interpolates = std::ranges::any_of(model_.columns, [](const Column& column) {
+      return column.interpolation != syntax::Interpolation::none;
+    });
+    if (!model_.uses_time() || (model_.doses.empty() && model_.equation_columns().empty() && !interpolates))
+      return;
     course_.table = schedule_;
     course_.interpolate(model_);
     schedule_.columns = course_.table.columns;

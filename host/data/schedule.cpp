@@ -74,8 +74,9 @@ std::vector<std::size_t> Schedule::levels_at(std::size_t row) const {
 }
 
 void Schedule::select(const std::vector<std::size_t>& rows) {
+  const bool keeps_all = rows.size() == this->rows() && std::ranges::is_sorted(rows, std::less_equal{});
   const auto reorder = [&]<class T>(std::vector<T>& values) {
-    if (values.empty()) return;
+    if (values.empty() || keeps_all) return;
     std::vector<T> kept(rows.size());
     std::ranges::transform(rows, kept.begin(), [&](std::size_t row) { return values[row]; });
     values = std::move(kept);

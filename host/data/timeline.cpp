@@ -40,7 +40,8 @@ void tile(const Model& model, Schedule& schedule) {
       std::max<std::size_t>({2048, schedule.rows() / 256 + 1, 5 * model.slots.size()});
   const std::vector<std::size_t> kinds = combinations(schedule);
   std::vector<std::size_t> rows = all_rows(schedule.rows());
-  std::ranges::stable_sort(rows, {}, [&](std::size_t row) { return kinds[row]; });
+  if (!schedule.levels.empty())
+    std::ranges::stable_sort(rows, {}, [&](std::size_t row) { return kinds[row]; });
   schedule.select(rows);
   const std::vector<double> settings = std::exchange(schedule.segments, {}).front().settings;
   for (std::size_t first = 0, end = 1; end <= rows.size(); ++end)
@@ -82,6 +83,7 @@ class Arranger {
 
   /// A column that feeds the equations and is not interpolated has one value in each series.
   void settle_constants() {
+    if (model_.equation_columns().empty()) return;
     const Schedule& table = course_.table;
     std::vector<std::size_t> rows = schedule_.is_grid ? table.table_rows : schedule_.table_rows;
     for (const Occasion& occasion : course_.dosing.occasions)

@@ -8,7 +8,7 @@ namespace shoal {
 
 /// What a table says of the course of its series, apart from the rows that are wanted.
 struct Course {
-  Schedule table;  ///< Every row, in the table's order.
+  Schedule table;  ///< Every row, in the table's order, if any doses or equations need its columns.
   Dosing dosing;
   std::map<std::pair<std::size_t, int>, Knots> knots;  ///< By era and column.
 
