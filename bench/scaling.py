@@ -110,6 +110,8 @@ def main() -> None:
         data = "x,y\n" + "".join(f"{a:.5f},{b:.5f}\n" for a, b in zip(x, 2 * x + noise, strict=True))
         model = "data x\na, b ~ normal(0, 10)\ns ~ lognormal(0, 1)\nobserve y ~ normal(a + b * x, s)"
         report(f"{rows} rows", run("sample", model, data))
+    loads = [min(run("check", model, data + data[4:] * more)["wall"] for _ in range(5)) for more in (0, 9)]
+    print(f"Loading a million rows, and ten million: {loads[0]:.2f} s, {loads[1]:.2f} s")
     for subjects in (100, 1000):
         report(
             f"{subjects} subjects",

@@ -1,5 +1,6 @@
 #include "host/data/table.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <csv.h>
 #include <fmt/format.h>
 
@@ -90,7 +91,10 @@ bool could_mark_thousands(std::string_view number, std::size_t mark) {
 
 /// The number without the marks between its thousands, if `mark` can be those.
 std::optional<std::string> without_marks(std::string_view number, char mark) {
-  const std::size_t end = std::min(number.find(mark == ',' ? '.' : ','), number.size());
+  const std::size_t end = std::min(number.find_first_of(mark == ','   ? "."
+                                                        : mark == '.' ? ","
+                                                                      : ".,"),
+                                   number.size());
   std::string bare(number);
   const std::size_t first = number.find(mark);
   if (first < end && !could_mark_thousands(number.substr(0, first + 4), first)) return std::nullopt;
@@ -319,7 +323,12 @@ std::vector<double> Table::numbers(std::size_t column) const {
     if (is_missing(text)) continue;
     if (thousands) text = without_marks(text, *thousands).value_or("");
     if (decimal_commas) std::ranges::replace(text, ',', '.');
-    const std::optional<double> value = parse_number(text);
+    std::optional<double> value = parse_number(text);
+    if (!value) {
+      // Where spaces mark thousands, they are of the kinds that do not break a line.
+      for (const char* space : {"\u00a0", "\u202f"}) boost::replace_all(text, space, " ");
+      value = parse_number(without_marks(text, ' ').value_or(""));
+    }
     if (!value)
       fail(row,
            fmt::format("column '{}' has '{}', which is not a number", header_[column], cell(row, column)));

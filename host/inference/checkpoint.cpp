@@ -98,7 +98,7 @@ void Checkpoint::save() {
   };
   if (settings_.is_shared && team().rank > 0) return write("/dev/null");
   create_directories(settings_.file.parent_path());
-  const ScratchFolder scratch(partial_prefix(settings_.file));
+  const ScratchFolder scratch(partial_prefix(settings_.file) += settings_.job);
   try {
     write(scratch.path() / "new");
   } catch (const std::runtime_error&) {
@@ -112,9 +112,15 @@ void Checkpoint::save() {
 }
 
 void Checkpoint::finish() const {
+  if (settings_.file.empty()) return;
   std::ifstream file(settings_.file, std::ios::binary);
   std::error_code ignored;
   if (read_digits(file.seekg(digits)) == settings_.job) remove(settings_.file, ignored);
+  // What a kill left of a checkpoint that was being written.
+  const std::string litter = partial_prefix(settings_.file).string() + settings_.job;
+  for (const std::filesystem::path& entry :
+       std::filesystem::directory_iterator(settings_.file.parent_path(), ignored))
+    if (entry.string().starts_with(litter)) remove_all(entry, ignored);
 }
 
 }  // namespace shoal

@@ -45,6 +45,7 @@ FORMS = {
     "a Unicode minus": CLEAN.replace(",-", ",\u2212"),
     "thousands marks": CLEAN.replace("-1234.25", '"-1,234.25"'),
     "German thousands marks": SEMICOLONS.replace("1234", "1.234"),
+    "French thousands marks": SEMICOLONS.replace("1234", "1\u202f234"),
     "American dates": dates("1/31/2020", "2/3/2020", "2/1/2020 0:00"),
     "German dates": dates("31.01.2020", "03.02.2020", "01.02.2020"),
     "Japanese dates": dates("2020/01/31", "2020/02/03", "2020/02/01"),

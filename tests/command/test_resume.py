@@ -74,6 +74,7 @@ def test_a_run_killed_at_random_moments_gives_the_draws_of_a_whole_one(shoal, jo
         assert (shoal.folder / "model.run" / name).read_bytes() == (
             shoal.folder / "whole" / name
         ).read_bytes()
+    assert not list(shoal.folder.glob("*checkpoint*"))
     assert shoal.record()["gradients"] == shoal.record("whole")["gradients"]
 
 
