@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 #include <thread>
+#include <utility>
 
 #include "apps/flags.hpp"
 #include "apps/printing.hpp"
@@ -72,9 +73,9 @@ class Shell {
     return *command.callback(action);
   }
 
-  void add_inputs(CLI::App& command, bool needs_data) {
-    command.add_option("MODEL", source_, "The model file")->required();
-    command.add_option("DATA", data_, "The table of data")->required(needs_data);
+  void add_inputs(CLI::App& command) {
+    command.add_option("MODEL", source_, "The model file, or a PEtab problem's YAML file")->required();
+    command.add_option("DATA", data_, "The table of data");
     add_encoding(command);
     command.add_flag("--quiet", quiet_, "Show no progress");
   }
@@ -88,12 +89,22 @@ class Shell {
     command.add_option("-o,--output", folder_, fmt::format("The folder to write (default: {})", by_default));
   }
 
-  Input model() const {
-    if (source_.extension() == ".yaml") throw InputError("not supported yet: PEtab problems");
+  bool is_petab() const { return source_.extension() == ".yaml" || source_.extension() == ".yml"; }
+
+  /// Reads the model, and any data.
+  void read_inputs(bool needs_data) {
+    if (is_petab()) {
+      if (!data_.empty()) throw InputError("a PEtab problem brings its own data, so give no table");
+      problem_ = read_petab(source_);
+      rows_ = problem_.data;
+      return;
+    }
     if (std::filesystem::path(data_).extension() == ".shoal")
       throw InputError(
           fmt::format("the model comes first, and then the data: {} {}", data_, source_.string()));
-    return read_model(source_);
+    if (needs_data && data_.empty()) throw InputError("DATA is required: give the table after the model");
+    problem_ = {.model = read_model(source_), .has_priors = true};
+    rows_ = data();
   }
 
   std::optional<Input> data() const {
@@ -119,15 +130,22 @@ class Shell {
   }
 
   void add_check() {
-    CLI::App& command = add("check", "Show what Shoal understands of a model and its data",
-                            "decay.shoal decay.csv --set k=0.3 --set sigma=0.1 --json", [&] {
-                              const Input text = model();
-                              const Description description = check(text, data(), checking_);
-                              json_ ? fmt::print("{}\n", to_json(description)) : print(description);
-                              if (description.evaluation && !description.evaluation->failure.empty())
-                                throw InputError(description.evaluation->failure);
-                            });
-    add_inputs(command, false);
+    CLI::App& command =
+        add("check", "Show what Shoal understands of a model and its data",
+            "decay.shoal decay.csv --set k=0.3 --set sigma=0.1 --json", [&] {
+              read_inputs(false);
+              checking_.set.merge(problem_.nominal);
+
+              Description description = check(problem_.model, rows_, checking_);
+              // Published problems have nominal values a rounding error outside their bounds.
+              if (auto& point = description.evaluation;
+                  is_petab() && point && std::isfinite(point->log_likelihood) && std::isinf(point->log_prior))
+                description.notes.push_back(std::exchange(point->failure, ""));
+              json_ ? fmt::print("{}\n", to_json(description)) : print(description);
+              if (description.evaluation && !description.evaluation->failure.empty())
+                throw InputError(description.evaluation->failure);
+            });
+    add_inputs(command);
     add_flags(command, checking_);
     command.add_flag("--json", json_, "Print JSON");
   }
@@ -135,24 +153,28 @@ class Shell {
   template <class Options, class Fit>
   void add_fit(const char* name, const char* purpose, const char* example, Options& options, Fit* fit) {
     CLI::App& command = add(name, purpose, example, [&, fit] {
-      const Input text = model();
-      const Input rows = read_input(data_, encoding_);
+      read_inputs(true);
+      // Bounds alone are no reason to prefer small values, as the density of a log-uniform prior would.
+      if constexpr (std::is_same_v<OptimizeOptions, Options>)
+        if (!problem_.has_priors && app_.get_subcommand("optimize")->count("--objective") == 0)
+          options.objective = Objective::mle;
       if constexpr (std::is_base_of_v<SampleOptions, Options>) stop_on_signals(options);
-      show_work(options, ".run", [&] { return fit(text, rows, folder_, options); });
+      show_work(options, ".run", [&] { return fit(problem_.model, *rows_, folder_, options); });
     });
-    add_inputs(command, true);
+    add_inputs(command);
     add_output(command, "./NAME.run for NAME.shoal");
     add_flags(command, options);
   }
 
   void add_simulate() {
-    CLI::App& command =
-        add("simulate", "Follow trajectories with parameters drawn from their priors",
-            "lotka_volterra.shoal --times 0:10:0.1", [&] {
-              const Input text = model();
-              show_work(simulating_, ".run", [&] { return simulate(text, data(), folder_, simulating_); });
-            });
-    add_inputs(command, false);
+    CLI::App& command = add("simulate", "Follow trajectories with parameters drawn from their priors",
+                            "lotka_volterra.shoal --times 0:10:0.1", [&] {
+                              read_inputs(false);
+                              show_work(simulating_, ".run", [&] {
+                                return simulate(problem_.model, rows_, folder_, simulating_);
+                              });
+                            });
+    add_inputs(command);
     add_output(command, "./NAME.run for NAME.shoal");
     add_flags(command, simulating_);
   }
@@ -194,6 +216,8 @@ class Shell {
   std::filesystem::path source_;  ///< The model or the run.
   std::string data_;
   std::string encoding_;
+  PetabProblem problem_;  ///< Or just a model.
+  std::optional<Input> rows_;
   std::string folder_;
   std::vector<std::filesystem::path> runs_;
   RunOptions checking_;

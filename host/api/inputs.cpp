@@ -1,5 +1,6 @@
 // Reading what the command line gives as text, and listing the devices that it may name.
 #include <boost/algorithm/string/replace.hpp>
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include "host/backend/cpu/cpu_backend.hpp"
 #include "host/backend/devices.hpp"
 #include "host/data/table.hpp"
+#include "host/petab/plugin.hpp"
 #include "host/support/files.hpp"
 #include "host/support/text.hpp"
 #include "shoal/shoal.hpp"
@@ -50,6 +52,16 @@ Input read_input(const std::filesystem::path& path, const std::string& encoding)
 }
 
 Input read_model(const std::filesystem::path& path) { return {path.string(), read_file(path, 4'000'000)}; }
+
+PetabProblem read_petab(const std::filesystem::path& yaml) {
+  void* library = dlopen("libshoal_petab.so", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr)
+    throw Error(fmt::format(
+        "cannot read PEtab problems ({}); install libSBML and yaml-cpp, and build Shoal again", dlerror()));
+  PetabProblem problem;
+  reinterpret_cast<decltype(&shoal_petab_read)>(dlsym(library, "shoal_petab_read"))(yaml, problem);
+  return problem;
+}
 
 NamedValues read_values(const std::vector<std::string>& items) {
   NamedValues values;

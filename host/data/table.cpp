@@ -182,6 +182,7 @@ Table::Table(std::string name, std::string_view text, const std::vector<std::str
 Table Table::without_header(const std::string& name, std::string_view text) {
   const Table headed(name, text, {});
   Table table = headed.subset({});
+  table.whole_ = nullptr;
   for (std::size_t column = 0; column < table.header_.size(); ++column)
     table.header_[column] = std::to_string(column + 1);
   table.add_record(headed.header_, find_header(text, {}).line);
@@ -191,6 +192,7 @@ Table Table::without_header(const std::string& name, std::string_view text) {
 
 Table Table::subset(const std::vector<std::size_t>& rows) const {
   Table table;
+  table.whole_ = this;
   table.name_ = name_;
   table.delimiter_ = delimiter_;
   table.header_ = header_;
@@ -257,10 +259,28 @@ std::optional<std::size_t> Table::find(std::string_view column) const {
   return std::nullopt;
 }
 
+int Table::convention(std::size_t column, const std::string& question,
+                      const std::function<int(const Table&)>& decide) const {
+  if (whole_ != nullptr) return whole_->convention(column, question, decide);
+  const std::scoped_lock lock(conventions_->mutex);
+  auto& answers = conventions_->answers;
+  const std::pair key(column, question);
+  return answers.contains(key) ? answers[key] : answers.emplace(key, decide(*this)).first->second;
+}
+
+bool Table::has_decimal_points() const {
+  for (std::size_t k = 0; k + 1 < cell_ends_.size(); ++k)
+    if (const std::string_view text = cell(0, k); text.find('.') != std::string_view::npos &&
+                                                  parse_number(text) &&
+                                                  !could_mark_thousands(text, text.find('.')))
+      return true;
+  return false;
+}
+
 bool Table::has_decimal_commas(std::size_t column) const {
   std::optional<std::size_t> comma_row;
   bool has_point = false;
-  bool is_certain = delimiter_ == ';';
+  bool is_certain = false;
   for (std::size_t row = 0; row < rows(); ++row) {
     const std::string_view text = cell(row, column);
     const std::size_t comma = text.find(',');
@@ -269,7 +289,7 @@ bool Table::has_decimal_commas(std::size_t column) const {
     comma_row = comma_row.value_or(row);
     is_certain |= !could_mark_thousands(text, comma);
   }
-  if (comma_row && (has_point || !is_certain))
+  if (comma_row && (has_point || !(is_certain || (delimiter_ == ';' && !has_decimal_points()))))
     fail(*comma_row,
          fmt::format(
              "column '{}' has '{}', whose comma could mark decimals or thousands; write numbers as 1234.5",
@@ -313,17 +333,22 @@ std::optional<char> Table::thousands_mark(std::size_t column) const {
 }
 
 std::vector<double> Table::numbers(std::size_t column) const {
-  const std::optional<char> thousands = thousands_mark(column);
-  if (!thousands) refuse_thousands_points(column);
-  const bool decimal_commas = thousands ? thousands == '.' : has_decimal_commas(column);
+  const auto thousands = static_cast<char>(convention(
+      column, "thousands", [&](const Table& whole) { return whole.thousands_mark(column).value_or(0); }));
+  const bool decimal_commas =
+      thousands != 0 ? thousands == '.' : convention(column, "decimals", [&](const Table& whole) {
+                                            whole.refuse_thousands_points(column);
+                                            return whole.has_decimal_commas(column) ? ',' : '.';
+                                          }) == ',';
   std::vector<double> values(rows(), NAN);
   std::string text;
   for (std::size_t row = 0; row < rows(); ++row) {
     text = cell(row, column);
     if (is_missing(text)) continue;
-    if (thousands) text = without_marks(text, *thousands).value_or("");
+    if (thousands != 0) text = without_marks(text, thousands).value_or("");
     if (decimal_commas) std::ranges::replace(text, ',', '.');
     std::optional<double> value = parse_number(text);
+    if (!value && (folded(text) == "true" || folded(text) == "false")) value = folded(text) == "true" ? 1 : 0;
     if (!value) {
       // Where spaces mark thousands, they are of the kinds that do not break a line.
       for (const char* space : {"\u00a0", "\u202f"}) boost::replace_all(text, space, " ");

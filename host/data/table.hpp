@@ -1,6 +1,10 @@
 // A table of text cells, read from a delimited file.
 #pragma once
 
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,7 +25,7 @@ class Table {
 
   /// Every line is a row, and the columns are named by their numbers.
   static Table without_header(const std::string& name, std::string_view text);
-  /// Some of the rows, which keep their lines and numbers.
+  /// Some of the rows, which keep their lines and numbers. This table must outlive them.
   Table subset(const std::vector<std::size_t>& rows) const;
 
   const std::string& name() const { return name_; }
@@ -39,6 +43,12 @@ class Table {
   /// A column's numbers, with NaN where a cell is missing. Throws InputError at any other text.
   std::vector<double> numbers(std::size_t column) const;
 
+  /// How a column's numbers or dates are written. `decide` sees the whole file, even if this is a subset of
+  /// it, and is
+  /// asked once for each `question`.
+  int convention(std::size_t column, const std::string& question,
+                 const std::function<int(const Table&)>& decide) const;
+
   /// Throws an InputError that names the file and the row's line.
   [[noreturn]] void fail(std::size_t row, std::string_view message) const;
 
@@ -47,10 +57,18 @@ class Table {
   void copy_rows(const Table& source, const std::vector<std::size_t>& rows);
   void add_record(const std::vector<std::string>& cells, std::size_t line);
   std::optional<char> thousands_mark(std::size_t column) const;
+  bool has_decimal_points() const;
   bool has_decimal_commas(std::size_t column) const;
   void refuse_thousands_points(std::size_t column) const;
   void check_comment(std::string_view line, std::size_t number) const;
 
+  struct Conventions {
+    std::mutex mutex;
+    std::map<std::pair<std::size_t, std::string>, int> answers;
+  };
+
+  const Table* whole_ = nullptr;
+  std::shared_ptr<Conventions> conventions_ = std::make_shared<Conventions>();
   std::string name_;
   char delimiter_ = ',';
   std::vector<std::string> header_;

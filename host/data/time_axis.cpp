@@ -3,8 +3,6 @@
 #include <boost/algorithm/string.hpp>
 #include <fmt/format.h>
 
-#include <array>
-
 #include "host/support/text.hpp"
 #include "shoal/error.hpp"
 
@@ -22,30 +20,39 @@ std::optional<double> date_in(std::string_view cell, bool is_day_first) {
   return parse_date(fmt::format("{}{}", fmt::join(parts, "-"), cell.substr(space)));
 }
 
-/// The whole column must allow just one reading.
-std::vector<double> read_dates(const Table& table, std::size_t column) {
-  std::array<std::vector<double>, 2> readings;
+/// 1 if the day comes first. The whole column must allow just one order, unless both give the same dates.
+int order_of_dates(const Table& table, std::size_t column) {
   std::optional<std::size_t> ambiguous;
-  std::array<bool, 2> holds{true, true};
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    const std::optional<double> day_first = date_in(table.cell(row, column), true);
+    const std::optional<double> month_first = date_in(table.cell(row, column), false);
+    if (day_first.has_value() != month_first.has_value()) return day_first ? 1 : 0;
+    if (!ambiguous && day_first != month_first) ambiguous = row;
+  }
+  if (!ambiguous) return 1;
+  const std::string_view cell = table.cell(*ambiguous, column);
+  table.fail(*ambiguous,
+             fmt::format("column '{}' has '{}', which could be {} or {}; write dates in that form",
+                         table.header()[column], cell, format_date(date_in(cell, true).value_or(0)),
+                         format_date(date_in(cell, false).value_or(0))));
+}
+
+std::vector<double> read_dates(const Table& table, std::size_t column) {
+  const bool is_day_first = table.convention(column, "dates", [&](const Table& whole) {
+    return order_of_dates(whole, column);
+  }) == 1;
+  std::vector<double> days(table.rows());
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const std::string_view cell = table.cell(row, column);
-    for (const std::size_t way : {0, 1}) {
-      const std::optional<double> date = Table::is_missing(cell) ? NAN : date_in(cell, way == 0);
-      holds[way] = holds[way] && date;
-      readings[way].push_back(date.value_or(NAN));
-    }
-    if (!holds[0] && !holds[1])
-      table.fail(row, fmt::format("column '{}' has '{}', which is not a date of the form 1978-01-21 or "
-                                  "1978-01-21 13:30, with no time zone but UTC",
-                                  table.header()[column], cell));
-    if (!ambiguous && std::abs(readings[0][row] - readings[1][row]) > 0) ambiguous = row;
+    const std::optional<double> date = Table::is_missing(cell) ? NAN : date_in(cell, is_day_first);
+    if (!date)
+      table.fail(row,
+                 fmt::format("column '{}' has '{}', which is not a date that exists, in the order of the "
+                             "others; write 1978-01-21 or 1978-01-21 13:30, with no time zone but UTC",
+                             table.header()[column], cell));
+    days[row] = *date;
   }
-  if (ambiguous && holds[0] && holds[1])
-    table.fail(*ambiguous,
-               fmt::format("column '{}' has '{}', which could be {} or {}; write dates in that form",
-                           table.header()[column], table.cell(*ambiguous, column),
-                           format_date(readings[0][*ambiguous]), format_date(readings[1][*ambiguous])));
-  return readings[holds[0] ? 0 : 1];
+  return days;
 }
 
 bool is_far_from_default_start(const Model& model, double earliest, double latest) {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
+#include <utility>
+
 #include "host/support/files.hpp"
 #include "shoal/error.hpp"
 
@@ -44,6 +46,7 @@ void Checkpoint::open(std::optional<kernel::Word> given) {
   cereal::BinaryInputArchive{source_}(seed);
   if (given && given != seed) refuse(fmt::format("has the seed {}", seed));
   first_part_ = source_.tellg();
+  is_own_ = true;
 }
 
 std::shared_ptr<void> Checkpoint::add(Part part) {
@@ -106,6 +109,9 @@ void Checkpoint::save() {
         fmt::format("{}: cannot write: {}", settings_.file.string(), std::generic_category().message(errno)));
   }
   flush_to_disk(scratch.path() / "new");
+  // Forgetting --resume must not cost the work that is saved there.
+  if (!std::exchange(is_own_, true) && exists(settings_.file))
+    rename(settings_.file, settings_.file.string() + ".earlier");
   rename(scratch.path() / "new", settings_.file);
   seconds_to_save_ = stopwatch.seconds();
   since_saved_ = {};
@@ -113,9 +119,10 @@ void Checkpoint::save() {
 
 void Checkpoint::finish() const {
   if (settings_.file.empty()) return;
-  std::ifstream file(settings_.file, std::ios::binary);
   std::error_code ignored;
-  if (read_digits(file.seekg(digits)) == settings_.job) remove(settings_.file, ignored);
+  for (const std::string& path : {settings_.file.string(), settings_.file.string() + ".earlier"})
+    if (std::ifstream file(path, std::ios::binary); read_digits(file.seekg(digits)) == settings_.job)
+      std::filesystem::remove(path, ignored);
   // What a kill left of a checkpoint that was being written.
   const std::string litter = partial_prefix(settings_.file).string() + settings_.job;
   for (const std::filesystem::path& entry :

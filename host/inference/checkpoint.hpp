@@ -81,6 +81,7 @@ class Checkpoint {
   std::vector<Part> parts_;
   std::ifstream source_;
   std::streampos first_part_;
+  bool is_own_ = false;  ///< Whether this run wrote the file, or resumed from it.
   Stopwatch since_saved_;
   double seconds_to_save_ = 0;
 };

@@ -45,8 +45,9 @@ std::string_view cause_of(kernel::Status status) {
       return "the solver ran out of steps. The solution may oscillate very fast or, under --solver tsit5, be "
              "stiff; narrow the priors on the fastest rates";
     case kernel::no_steady_state:
-      return "repeating a dose whose 'ss' is 1 led to no steady state: a state keeps growing, or would need "
-             "many thousands of doses. Write the earlier doses out with 'addl'";
+      return "there is no steady state, for 'start steady' or for a dose whose 'ss' is 1: a state keeps "
+             "growing, or would need many thousands of doses. Stop a total with settling(), or write the "
+             "earlier doses out with 'addl'";
     case kernel::chatter:
       return "a condition switched back and forth without end. Each side may push the solution to the other; "
              "smooth the switch, as with inv_logit, or give it two thresholds";

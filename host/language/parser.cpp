@@ -35,7 +35,9 @@ class Parser {
 
   void statement() {
     if (tokens_.size() > longest_statement)
-      source_.fail(peek().place, "this statement is too long; split it into definitions");
+      source_.fail(peek().place,
+                   fmt::format("this statement is too long, with over {} tokens; split it into definitions",
+                               longest_statement));
     if (!keyword_statement()) named_statement();
     if (peek().kind == Token::end_of_statement) return;
     if (peek().is_name() || peek().kind == Token::number || peek().is("("))
@@ -97,6 +99,8 @@ class Parser {
       definition(defined, subscripts(), std::nullopt, true);
     } else if (accept("time")) {
       time();
+    } else if (peek().is("start") && peek(1).is("steady")) {
+      steady();
     } else if (accept("series")) {
       series();
     } else if (accept("dose")) {
@@ -175,6 +179,12 @@ class Parser {
     if (model_.time) source_.fail(tokens_[0].place, "there is already a 'time' statement");
     model_.time = Time{name(), std::nullopt};
     if (accept("from")) model_.time->from = expression();
+  }
+
+  void steady() {
+    if (model_.steady) source_.fail(peek().place, "there is already a 'start steady' statement");
+    at_ += 2;
+    model_.steady = accept("if") ? expression() : Expression{.place = tokens_[0].place, .value = 1};
   }
 
   void observation() {
@@ -319,7 +329,9 @@ class Parser {
 
   /// An expression whose operators all bind tighter than `floor`.
   Expression expression(Precedence floor = none) {
-    if (++depth_ > deepest_nesting) source_.fail(peek().place, "this expression is nested too deeply");
+    if (++depth_ > deepest_nesting)
+      source_.fail(peek().place,
+                   fmt::format("this expression is nested too deeply, past {} levels", deepest_nesting));
     const Place start = peek().place;
     Expression left = prefixed();
     for (Precedence level = none; (level = binary_precedence(peek())) > floor;) {

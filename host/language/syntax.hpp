@@ -114,6 +114,7 @@ struct Model {
   std::vector<Dose> doses;
   std::vector<Observation> observations;
   std::optional<Time> time;
+  std::optional<Expression> steady;  ///< The condition of `start steady`.
 };
 
 /// `prior` has the name of the network that `call` makes.

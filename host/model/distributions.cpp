@@ -146,6 +146,17 @@ std::vector<Distribution> location_scale_families() {
          return a[0] + mirrored(a[1], upper) * choose(less(p, 0.5), log(2 * p), -log(2 - 2 * p));
        },
        [](Args a) { return scaled(a, 2); }},
+      {"loglaplace",
+       {{"locationlog"}, {"scalelog", positive}},
+       positive,
+       [](Expr x, Args a) { return distribution("laplace").log_density(log(x), a) - log(x); },
+       [](Expr x, Args a, bool upper) { return laplace_tail(log(x), a, upper); },
+       [](Expr p, Args a, bool upper) { return exp(distribution("laplace").quantile(p, a, upper)); },
+       [](Args a) {
+         const Expr mean = choose(less(a[1], 1), exp(a[0]) / (1 - square(a[1])), HUGE_VAL);
+         return Moments{
+             mean, choose(less(a[1], 0.5), exp(2 * a[0]) / (1 - 4 * square(a[1])) - square(mean), HUGE_VAL)};
+       }},
       {"logistic", location_scale, real,
        [](Expr x, Args a) {
          const Expr distance = abs(standard(x, a[0], a[1]));

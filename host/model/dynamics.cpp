@@ -21,12 +21,16 @@ class Lowering {
         time_(graph_.leaf(Op::time)) {}
 
   Dynamics run() && {
+    if (model_.steady) {
+      result_.first_pieces = {choose(model_.steady, 1.0, 0.0)};
+      result_.next_pieces = {settling(graph_)};
+    }
     hold_inputs();
     for (const State& state : model_.states) add_state(state.initial, held(state.slope));
     for (const Event& event : model_.events) result_.conditions.push_back(held(event.condition));
     watch_levels();
     result_.is_autonomous = !depends_on_time(result_.slopes);
-    result_.has_agenda = !model_.doses.empty() || !model_.flows.empty() || !inputs_.empty();
+    result_.has_agenda = !model_.doses.empty() || !model_.flows.empty() || !inputs_.empty() || model_.steady;
     result_.lag = result_.duration = zero_;
     result_.jumps = graph_.leaves(Op::state, result_.slopes.size());
     empty_totals();
@@ -109,6 +113,7 @@ class Lowering {
   /// `root` with held values in place of its inputs, comparisons and floors.
   Expr held(Expr root) {
     std::map<Expr, Expr> images = inputs_;
+    if (model_.steady) images[time_] = choose(settling(graph_), 0.0, time_);
     for (const Expr x : graph::reachable({root})) {
       std::vector<Expr> operands;
       for (const Expr operand : x->operands) operands.push_back(images.at(operand));

@@ -33,7 +33,8 @@ struct Dynamics {
   /// The model's states, and then any that only the solver needs.
   std::vector<Expr> initials;
   std::vector<Expr> slopes;
-  /// The Op::held leaves are the inputs' pieces and then the switches.
+  /// The Op::held leaves are whether the solve is settling, if any does, the inputs' pieces, and then the
+  /// switches.
   std::vector<Expr> first_pieces;
   std::vector<Switch> switches;
   std::vector<Expr> conditions;  ///< Of each event statement.

@@ -109,6 +109,11 @@ void write_events(CodeWriter& code) {
   write_jumps(code);
   code.add("void timing(const Row& row, Real& lag, Real& duration) const",
            Assignments().set("lag", dynamics.lag).set("duration", dynamics.duration), Level::event);
+  std::vector<int> named;
+  for (int i = 0; i < std::ssize(code.model.states); ++i)
+    if (!code.model.states[i].name.empty()) named.push_back(i);
+  code.add_test("must_settle", named);
+  code.add_count("settles", code.model.steady ? 1 : 0);
   code.add_count("has_agenda", dynamics.has_agenda ? 1 : 0);
   code.add_count("event_columns", code.event_columns.nodes.size());
   code.add_count("first_switch", dynamics.first_pieces.size());

@@ -48,7 +48,8 @@ bool uses_segment(Expr x) {
 Event resolve_event(const syntax::Event& written, Resolver& resolver, const Model& model) {
   const Place place = written.trigger.place;
   Event event{place, written.is_timed, resolver.for_equations(resolver.lower(written.trigger))};
-  const bool changes = event.condition.depends(graph::on_time | graph::on_state | graph::on_column);
+  const bool changes =
+      event.condition.depends(graph::on_time | graph::on_state | graph::on_column | graph::on_held);
   if (written.is_timed && changes)
     model.source.fail(place,
                       "the time of an event may use only parameters, constants and columns that do not "

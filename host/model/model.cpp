@@ -111,6 +111,7 @@ std::vector<Expr> Model::row_expressions() const {
 std::vector<Expr> Model::equation_expressions() const {
   std::vector<Expr> roots;
   for (const State& state : states) roots.insert(roots.end(), {state.initial, state.slope});
+  if (steady) roots.push_back(steady);
   for (const Event& event : events) {
     roots.push_back(event.condition);
     for (const auto& [state, value] : event.assignments) roots.push_back(value);
@@ -235,6 +236,13 @@ Model build_model(Source source, const NamedValues& fixed, const ArrayReader& re
   for (const syntax::Input& input : written.inputs) model.declared_columns.push_back(input.name);
   model.series = written.series;
   if (written.time) model.time = time_axis(model.source, *written.time, resolver);
+  if (written.steady) {
+    model.steady = resolver.for_equations(resolver.lower(*written.steady));
+    if (!model.steady.depends_only(graph::on_setting) || written.equations.empty())
+      model.source.fail(written.steady->place,
+                        "'start steady' needs equations, and its condition may use only constants and "
+                        "columns that do not vary within a series");
+  }
   resolver.complete();
   model.parameters.assign(model.slots.begin(),
                           model.slots.begin() + static_cast<std::ptrdiff_t>(model.shared_slots));

@@ -41,6 +41,9 @@ inline Expr slot_setting(graph::Graph& graph, int slot, SlotSetting part) {
   return graph.leaf(graph::Op::slot_setting, slot * slot_settings + part);
 }
 
+/// 1 while a solve is settling to its steady start.
+inline Expr settling(graph::Graph& graph) { return graph.leaf(graph::Op::held, 0); }
+
 /// Where a variable lies in an array. A scalar has no `array`.
 struct Element {
   std::string array;
@@ -184,6 +187,7 @@ struct Model {
   std::vector<std::size_t> prior_order;  ///< Each parameter comes after those that its prior uses.
   std::vector<std::string> networks;
   std::vector<State> states;
+  Expr steady;  ///< Whether a solve first settles to a steady state. Empty if none does.
   std::vector<Flow> flows;
   std::vector<Event> events;
   std::vector<DoseTarget> doses;

@@ -232,7 +232,10 @@ Expr Resolver::initial_value(const Name& name, int order) {
       source_.fail(found->second.first->body.place,
                    "an initial value cannot use a state; for a state's own initial value write x(0)");
     return substitute(value, [&](Expr x) {
-      return x->op == Op::time ? graph_.literal(0) : x->op == Op::column ? at_start(x) : Expr{};
+      return x->op == Op::held     ? model_.steady
+             : x->op == Op::time   ? graph_.literal(0)
+             : x->op == Op::column ? at_start(x)
+                                   : Expr{};
     });
   });
 }
@@ -292,6 +295,8 @@ Expr Resolver::call(const Expression& call, Scope scope) {
         fmt::format("a state takes no argument; write {0} for its value now, or {0}(0) for its initial value",
                     head.text));
   }
+  if (head.text == "settling" && call.operands.empty())
+    return written_.steady ? settling(graph_) : graph_.literal(0);
   if (head.text == "flow") return flow(call);
   if (head.text == "mlp")
     source_.fail(head.place, "a network has a line of its own, as in net = mlp(1, 16, 1) ~ normal(0, 1)");

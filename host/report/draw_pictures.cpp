@@ -148,13 +148,19 @@ std::string ranks(const std::string& name, const Vector& draws, Index groups) {
 }
 
 std::string intervals(const std::string& name, std::vector<const VariableSummary*> rows, bool is_sorted) {
-  if (is_sorted) std::ranges::sort(rows, {}, &VariableSummary::q50);
+  if (is_sorted && rows.size() > Plot::most_names) std::ranges::sort(rows, {}, &VariableSummary::q50);
   const auto all = [&](double VariableSummary::*member) {
     return Vector(Vector::NullaryExpr(std::ssize(rows), [&](Index k) { return rows[k]->*member; }));
   };
   const Vector x = Vector::LinSpaced(std::ssize(rows), 1, static_cast<double>(rows.size()));
-  return Plot(name, is_sorted ? "groups, by their medians" : "element")
-      .spans(x, all(&VariableSummary::q5), all(&VariableSummary::q95))
+  Plot plot(name, !is_sorted ? "element"
+                  : rows.size() > Plot::most_names
+                      ? fmt::format("{} groups, sorted by this median", rows.size())
+                      : "");
+  if (is_sorted) plot.names.emplace();
+  for (const VariableSummary* row : rows)
+    if (plot.names) plot.names->push_back(row->variable.substr(row->variable.find('[')));
+  return plot.spans(x, all(&VariableSummary::q5), all(&VariableSummary::q95))
       .points(x, all(&VariableSummary::q50), rows.size() > 60 ? "dust" : "dots")
       .svg();
 }

@@ -73,6 +73,7 @@ Plot& Plot::add(Kind kind, const Values& x, const Values& low, const Values& hig
     kept[k] = usable[k * (usable.size() - 1) / std::max<std::size_t>(1, kept.size() - 1)];
   if (kept.empty()) return *this;
   // One point makes no line.
+  if (kept.size() == 1 && kind == Kind::ribbon) return spans(x, low, high);
   if (kept.size() == 1 && kind == Kind::line) return points(x, low, "dots " + style);
   marks_.push_back(
       {kind, (Eigen::ArrayX3d(kept.size(), 3) << x(kept), low(kept), high(kept)).finished(), style});
@@ -97,12 +98,16 @@ std::string Plot::svg() const {
   }
   const int left = shows_heights ? 50 : 14;
   const int bottom = height - (x_label_.empty() ? 20 : 35);
+  if (names) x.cover(Eigen::Array2d(0.7, static_cast<double>(names->size()) + 0.3));
   x.settle(false, left, width - 14);
   y.settle(may_be_logarithmic, bottom, 6);
 
   std::string rules = fmt::format("M{} {}H{}", left, bottom, width - 14);
   std::string text;
-  for (const auto& [value, label] : x.ticks(std::max(3.2, width / 65.0))) {
+  auto places = names ? decltype(x.ticks(1)){} : x.ticks(std::max(3.2, width / 65.0));
+  for (std::size_t k = 0; names && names->size() <= most_names && k < names->size(); ++k)
+    places.emplace_back(k + 1, html::escaped((*names)[k], 36 / names->size()));
+  for (const auto& [value, label] : places) {
     rules += fmt::format("M{:.0f} {}v4", x(value), bottom);
     text += fmt::format(R"(<text x="{:.0f}" y="{}" text-anchor="middle">{}</text>)", x(value), bottom + 16,
                         label);
@@ -129,7 +134,7 @@ std::string Plot::svg() const {
   return fmt::format(
       R"(<figure><figcaption>{0}</figcaption><svg viewBox="0 0 {1} {2}" role="img" aria-label="{0}"><path class="axes" d="{3}"/>{4}</svg></figure>
 )",
-      html::escaped(title_), width, height, rules, text);
+      html::escaped(title_) + (y.is_logarithmic ? " (log scale)" : ""), width, height, rules, text);
 }
 
 }  // namespace shoal

@@ -3,6 +3,7 @@
 
 #include <Eigen/Core>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,9 @@ class Plot {
 
   bool may_be_logarithmic = false;  ///< If the heights are positive, and span over three decades.
   bool shows_heights = true;
+  /// If x only counts things from 1: their names, which are shown if they are few.
+  std::optional<std::vector<std::string>> names;
+  static constexpr std::size_t most_names = 8;
   int width = 360;
   int height = 220;
 

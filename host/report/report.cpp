@@ -142,13 +142,15 @@ std::string groups_overview(const Run& run) {
   struct Interval {
     double middle, low, high;
     bool has_failed;
+    std::size_t group;
   };
   std::vector<std::string> names;
   std::map<std::string, std::vector<Interval>> by_name;
   const auto add = [&](const auto& result, double middle, double low, double high) {
     if (run.is_weight(result.variable) || !std::isfinite(middle)) return;
     if (!by_name.contains(result.variable)) names.push_back(result.variable);
-    by_name[result.variable].push_back({middle, low, high, !run.verdicts[result.group].problems.empty()});
+    by_name[result.variable].push_back(
+        {middle, low, high, !run.verdicts[result.group].problems.empty(), result.group});
   };
   if (run.verdicts.empty()) return "";
   for (const VariableSummary& s : run.summary) add(s, s.q50, s.q5, s.q95);
@@ -157,9 +159,13 @@ std::string groups_overview(const Run& run) {
   std::string plots;
   for (std::size_t k = 0; k < std::min(names.size(), most_group_plots); ++k) {
     std::vector<Interval>& all = by_name[names[k]];
-    std::ranges::sort(all, {}, &Interval::middle);
+    const bool are_many = all.size() > Plot::most_names;
+    if (are_many) std::ranges::sort(all, {}, &Interval::middle);
     const Vector x = Vector::LinSpaced(std::ssize(all), 1, static_cast<double>(all.size()));
-    Plot plot(names[k], "groups, in order");
+    Plot plot(names[k], are_many ? fmt::format("{} groups, sorted by this estimate", all.size()) : "");
+    plot.names.emplace();
+    for (const Interval& one : all)
+      plot.names->push_back(fmt::to_string(fmt::join(run.groups.values[one.group], ", ")));
     for (const bool failed : {false, true}) {
       const auto of = [&](double Interval::*member) {
         return Vector(Vector::NullaryExpr(
@@ -186,7 +192,8 @@ std::string groups_overview(const Run& run) {
 }
 
 std::string facts(const Run& run) {
-  Cells rows{{"command", fmt::format("{} {}", name_of(run.command), run.method)},
+  Cells rows{{"", ""},
+             {"command", fmt::format("{} {}", name_of(run.command), run.method)},
              {"seed", std::to_string(run.seed)},
              {"device", run.device}};
   const auto add = [&](const char* name, const Estimate& estimate) {
@@ -196,6 +203,11 @@ std::string facts(const Run& run) {
   if (run.log_likelihood) rows.push_back({"log-likelihood", number(*run.log_likelihood, 10)});
   if (run.log_evidence) add("log evidence", *run.log_evidence);
   if (run.loo) add("leave-one-out elpd", run.loo->elpd);
+  if (const auto unreliable =
+          run.loo ? std::ranges::count_if(run.loo->pareto_k, [](double k) { return k > 0.7; }) : 0;
+      unreliable > 0)
+    rows.push_back(
+        {"", fmt::format("which is unreliable for {} values, whose Pareto k is over 0.7", unreliable)});
   if (run.elbo) add("ELBO", *run.elbo);
   for (const Prediction& p : run.predictions)
     if (p.observed > 0 && rows.size() < most_table_rows)
@@ -208,21 +220,24 @@ std::string facts(const Run& run) {
 std::string report_page(const Run& run, const Source& model, const Pictures& pictures) {
   std::size_t shown = 0;
   for (std::size_t at = 0; (at = pictures.fit.find("<figure>", at)) != std::string::npos; ++at) ++shown;
-  const char* bands =
-      run.command == Command::optimize
-          ? "The line is the best fit."
-          : "The inner band holds the expected value with 90% probability, and the outer band "
-            "or the bars hold 90% of new values, with their noise.";
+  const std::string bands =
+      fmt::format("{} Dots are the data; orange ones are censored, and so only limits.",
+                  run.command == Command::optimize
+                      ? "The line is the expected value at the best fit."
+                      : "The line is the expected value, and the inner band holds it with 90% probability. "
+                        "The outer band, or the bars, hold 90% of new values with their noise.");
   const std::string fit =
-      html::section(run.command == Command::simulate ? "Simulated observations" : "The data and the fit",
+      html::section(run.command == Command::simulate  ? "Simulated observations"
+                    : run.command == Command::predict ? "Predictions"
+                                                      : "The data and the fit",
                     bands + html::first_of(shown, pictures.fit_plots), html::grid(pictures.fit));
   return html::page(
       fmt::format("Shoal: {}", std::filesystem::path(model.name).filename().string()),
       verdict(run) + groups_overview(run) + "<div class=large>" + fit + "</div>" + pictures.bands +
           summary_tables(run) + pictures.draws +
           html::section("Residuals",
-                        "Each value less its predicted median, in predictive sds. Most should lie within 2, "
-                        "with no pattern.",
+                        "Where each value lies among its predictions, as a normal score. If the model is "
+                        "right, about 19 in 20 lie within 2, with no pattern.",
                         html::grid(pictures.residuals)) +
           modes(run) + optima_by_start(run) + elbo_trace(run.elbo_trace) +
           html::section("The run", "run.json has all the settings.",
@@ -243,8 +258,10 @@ std::string comparison_page(const std::vector<Comparison>& comparison) {
   }
   const Vector x = Vector::LinSpaced(figures.rows(), 1, static_cast<double>(figures.rows()));
   const auto plot = [&](const char* title, Index k) {
-    return Plot(title, "run number")
-        .spans(x, figures.col(k) - figures.col(k + 1), figures.col(k) + figures.col(k + 1))
+    Plot one(title, "run number");
+    one.names.emplace();
+    for (std::size_t n = 1; n < rows.size(); ++n) one.names->push_back(rows[n][1]);
+    return one.spans(x, figures.col(k) - figures.col(k + 1), figures.col(k) + figures.col(k + 1))
         .points(x, figures.col(k), "dots")
         .svg();
   };

@@ -4,9 +4,12 @@
 #include <map>
 
 #include "host/diagnostics/statistics.hpp"
+#include "host/inference/streams.hpp"
 #include "host/report/html.hpp"
 #include "host/report/plot.hpp"
 #include "host/report/report.hpp"
+#include "host/support/text.hpp"
+#include "kernels/quantiles.hpp"
 
 namespace shoal {
 namespace {
@@ -39,11 +42,9 @@ class RowPainter {
         layout_(model_, kernel::with_moments),
         in_order_(schedule_.rows_in_table_order()) {
     const Index per_draw = layout_.at(schedule_.rows(), 0) + std::ssize(model_.parameters);
-    const Index count = std::min<Index>(origin.parameters.rows() == 1 ? 1
-                                        : run.trajectories > 0        ? std::min<Index>(run.trajectories, 256)
-                                                                      : 256,
-                                        DrawStore::values_at_once / per_draw);
-    if (!model_.observations.empty() && per_draw * 32 < DrawStore::values_at_once)
+    const Index count =
+        std::min<Index>(run.trajectories > 0 ? 2048 : 256, DrawStore::values_at_once / per_draw);
+    if (!model_.observations.empty() && count >= 32)
       sample_ = simulator.sample(origin, count, kernel::with_moments).outputs;
   }
 
@@ -51,8 +52,16 @@ class RowPainter {
     const Observation& observation = model_.observations[k];
     const auto curve = std::ranges::find(run_.bands, "obs." + observation.name, &Curve::variable);
     Vector observed = Vector::Map(schedule_.at_rows({observation.observed})[0].data(), std::ssize(in_order_));
-    for (Index row = 0; row < observed.size(); ++row)
+    Vector limits = Vector::Constant(observed.size(), NAN);
+    const std::vector<double> codes = observation.censored ? schedule_.at_rows({observation.censored})[0]
+                                                           : std::vector<double>(observed.size());
+    for (Index row = 0; row < observed.size(); ++row) {
       if (schedule_.scored[k].mask[row] == 0) observed[row] = NAN;
+      if (codes[row] != 0) std::swap(observed[row], limits[row]);
+    }
+    const std::string name = observation.observed->op == graph::Op::column
+                                 ? observation.name
+                                 : std::string(model_.source.at(observation.observed_place));
     const Matrix fitted = fitted_band(k);
     // A point estimate has no band with noise.
     const Curve bare = curve == run_.bands.end() ? curve_through(fitted.col(1), k) : Curve{};
@@ -64,8 +73,7 @@ class RowPainter {
     pictures.fit_plots += all.size();
     for (const auto& [series, stretch] : all) {
       if (most-- == 0) break;
-      Plot plot(titled(observation.name, group,
-                       has_axis ? schedule_.labels.values[series] : std::vector<std::string>{}),
+      Plot plot(titled(name, group, has_axis ? schedule_.labels.values[series] : std::vector<std::string>{}),
                 has_axis ? along.name : "predicted");
       plot.may_be_logarithmic = has_axis;
       const Vector x = has_axis ? Vector(along.values(stretch.rows)) : stretch[&Curve::Point::mean];
@@ -78,17 +86,19 @@ class RowPainter {
       } else {
         plot.spans(x, stretch[&Curve::Point::q5], stretch[&Curve::Point::q95]).line(x, x);
       }
-      pictures.fit += plot.points(x, observed(stretch.rows), x.size() > 150 ? "dust ink" : "dots ink").svg();
+      pictures.fit += plot.points(x, limits(stretch.rows), "dots c1")
+                          .points(x, observed(stretch.rows), x.size() > 150 ? "dust ink" : "dots ink")
+                          .svg();
     }
     for (const auto& [series, stretch] : stretches(band, false)) {
-      const Eigen::ArrayXd sds =
-          curve == run_.bands.end()
-              ? fitted(stretch.rows, 3)
-              : Vector((stretch[&Curve::Point::q95] - stretch[&Curve::Point::q5]) / 3.29);
-      const Vector residuals = (observed(stretch.rows) - stretch[&Curve::Point::q50]).array() / sds;
+      Streams ties(1);
+      Vector residuals(stretch.rows.size());
+      for (Index n = 0; n < residuals.size(); ++n)
+        residuals[n] =
+            normal_score(k, stretch.rows[n], observed[stretch.rows[n]], *stretch.points[n], ties.uniform());
       if (!residuals.array().isFinite().any()) continue;
       const Vector x = has_axis ? Vector(along.values(stretch.rows)) : stretch[&Curve::Point::mean];
-      pictures.residuals += Plot(titled(observation.name, group, {}), has_axis ? along.name : "predicted")
+      pictures.residuals += Plot(titled(name, group, {}), has_axis ? along.name : "predicted")
                                 .line(x, 0 * x, "dashed")
                                 .points(x, residuals, x.size() > 150 ? "dust" : "dots")
                                 .svg();
@@ -141,6 +151,11 @@ class RowPainter {
     return name;
   }
 
+  std::string time_name() const {
+    return schedule_.axis.kind == TimeAxis::date ? "days since " + format_date(schedule_.axis.start)
+                                                 : model_.time.column.text;
+  }
+
   /// Time, or the one column that `roots` use, if nothing else varies within a series.
   Abscissa abscissa(const std::vector<Expr>& roots) const {
     const std::vector<Expr> columns = leaves_of(roots, graph::Op::column);
@@ -160,7 +175,7 @@ class RowPainter {
         return {};
     }
     if (model_.series.empty() && !model_.groupings_of(roots).empty()) return {};
-    return {is_timed ? model_.time.column.text : model_.columns[columns[0]->number].name.text,
+    return {is_timed ? time_name() : model_.columns[columns[0]->number].name.text,
             Vector::Map(values.data(), std::ssize(values))};
   }
 
@@ -182,16 +197,42 @@ class RowPainter {
     return all;
   }
 
-  /// At each row, the 5, 50 and 95% quantiles of an observation's expected value, and its noise's sd.
+  /// At each row, the 5, 50 and 95% quantiles of an observation's expected value.
   Matrix fitted_band(std::size_t k) const {
-    Matrix band = Matrix::Constant(std::ssize(in_order_), 4, NAN);
-    for (Index row = 0; row < band.rows() && sample_.size() > 0; ++row) {
-      const auto means = sample_.col(layout_.at(row, layout_.mean(k)));
-      if (means.allFinite())
-        band.row(row) << quantile(means, 0.05), quantile(means, 0.5), quantile(means, 0.95),
-            std::sqrt(sample_.col(layout_.at(row, layout_.variance(k))).mean());
-    }
+    Matrix band = Matrix::Constant(std::ssize(in_order_), 3, NAN);
+    for (Index row = 0; row < band.rows(); ++row)
+      if (const Vector means = finite_draws(row, layout_.mean(k)); means.size() > 0)
+        band.row(row) << quantile(means, 0.05), quantile(means, 0.5), quantile(means, 0.95);
     return band;
+  }
+
+  Vector finite_draws(Index row, Index output) const {
+    std::vector<double> values;
+    if (sample_.size() > 0)
+      std::ranges::copy_if(sample_.col(layout_.at(row, output)), std::back_inserter(values),
+                           [](double x) { return std::isfinite(x); });
+    return Vector::Map(values.data(), std::ssize(values));
+  }
+
+  /// From the value's rank among simulated ones, with ties broken at random (Dunn and Smyth, 1996). Without
+  /// those, or for a normal value beyond them all, it is from the band.
+  double normal_score(std::size_t k, Index row, double value, const Curve::Point& band, double tie) const {
+    if (std::isnan(value)) return NAN;
+    const bool is_discrete = model_.observations[k].law.family->is_discrete();
+    const double linear = is_discrete ? NAN
+                                      : 1.645 * (value - band.q50) /
+                                            (value > band.q50 ? band.q95 - band.q50 : band.q50 - band.q5);
+    const Vector draws = finite_draws(row, layout_.draw(k));
+    if (draws.size() == 0) return linear;
+    const auto below = static_cast<double>((draws.array() < value).count());
+    const auto tied = static_cast<double>((draws.array() == value).count());
+    const double score =
+        kernel::normal_quantile((below + tie * (tied + 1)) / static_cast<double>(draws.size() + 1));
+    const bool is_beyond = value < draws.minCoeff() || value > draws.maxCoeff();
+    return is_beyond && model_.observations[k].law.family->name == "normal" &&
+                   std::abs(linear) > std::abs(score)
+               ? linear
+               : score;
   }
 
   Curve curve_through(const Vector& values, std::size_t k) const {

@@ -19,6 +19,14 @@ struct Input {
 
 using NamedValues = std::map<std::string, double>;
 
+/// A PEtab problem, translated.
+struct PetabProblem {
+  Input model;
+  Input data;
+  NamedValues nominal;      ///< Of the parameters that are estimated.
+  bool has_priors = false;  ///< Other than those that only bound the parameters.
+};
+
 enum class Solver { automatic, tsit5, rodas5p, verlet, kahanli6 };
 enum class Differentiation { automatic, forward, reverse };
 enum class Method { hmc, nuts, mh };

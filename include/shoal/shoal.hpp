@@ -16,6 +16,9 @@ Input read_input(const std::filesystem::path& path, const std::string& encoding 
 /// The same, within the 4 MB that a model may have.
 Input read_model(const std::filesystem::path& path);
 
+/// Reads a problem of PEtab format 1 or 2 from its YAML file.
+PetabProblem read_petab(const std::filesystem::path& yaml);
+
 /// Reads `name=value` and `@file.csv` items.
 NamedValues read_values(const std::vector<std::string>& items);
 

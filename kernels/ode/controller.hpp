@@ -29,6 +29,14 @@ class Controller {
     restart(model, step, !no_lanes(), 0.1);
   }
 
+  /// Changes the time to cover. While a solve settles, nothing depends on time.
+  SHOAL_INLINE void cover(Real span, Mask mask, Mask is_settling) {
+    span_ = select(mask, span, span_);
+    longest_ = Model::autonomous ? span_ : select(is_settling, span_, span_ * (1.0 / 64));
+    h = smaller(h, longest_);
+  }
+  SHOAL_INLINE Real span() const { return span_; }
+
   /// Takes in states and slopes that have jumped. The next step moves no state by over `share` of its scale.
   SHOAL_INLINE void restart(const Model& model, const Step& step, Mask mask, Scalar share) {
     const Real* y = step.y;
@@ -92,6 +100,8 @@ class Controller {
     return settings_.rtol * size +
            ((Model::logged(i) ? Model::logged_floor : 1.0) * settings_.atol * scale_[i] + 1e-290);
   }
+
+  SHOAL_INLINE Real resolution(int i) const { return settings_.atol * scale_[i]; }
 
   /// A step of no length only reaches the rows between two events.
   SHOAL_INLINE Mask keeps(Mask accepted) const {

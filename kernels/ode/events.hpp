@@ -9,6 +9,7 @@
 #pragma once
 
 #include "kernels/ode/agenda.hpp"
+#include "kernels/ode/settler.hpp"
 #include "kernels/ode/stages.hpp"
 #include "kernels/ode/switches.hpp"
 #include "kernels/ode/tape.hpp"
@@ -23,6 +24,7 @@ class Events {
   Real order;  ///< Its place among the rows at that time.
   Agenda<Model> agenda;
   Switches<Model> switches;
+  Settler<Model> settler;
 
   /// Sets the held values to suit the initial states.
   SHOAL_INLINE Events(Model& model, const Records& records, Index segment, const Real* y)
@@ -30,6 +32,10 @@ class Events {
     switches.settle(splat(0), y, y, !no_lanes());
     model.conditions(y, was_true_);
   }
+
+  SHOAL_INLINE Mask is_settling() const { return Model::settles ? model_.held[0] != 0.0 : no_lanes(); }
+  /// Whether the solve has yet to reach its start.
+  SHOAL_INLINE Mask is_early() const { return agenda.is_cycling | is_settling(); }
 
   /// Finds the next event, once the step has been started afresh.
   template <class Step, class Control>
@@ -42,7 +48,8 @@ class Events {
   }
 
   SHOAL_INLINE void schedule(Real t) {
-    const Real listed = select(wraps_next(), splat(agenda.period), agenda.time);
+    const Real listed =
+        select(is_settling(), settler.stretch, select(wraps_next(), splat(agenda.period), agenda.time));
     const Real flips = switches.next_time(t);
     const Mask is_switch = flips <= listed * (1 + time_rounding);
     time = select(is_switch, flips, listed);
@@ -54,9 +61,11 @@ class Events {
   template <class Step, class Control, class Record>
   SHOAL_INLINE void fire(Mask due, Step& step, Control& control, Reals<Model::states>* tangents,
                          const Record& record) {
-    const Real t = control.t;
+    Real t = control.t;
     Real* const causes = model_.causes;
-    const Mask listed = due & !switches.pick(t, due, causes + first_when + Model::whens);
+    const Mask unswitched = due & !switches.pick(t, due, causes + first_when + Model::whens);
+    const Mask rests = unswitched & is_settling();
+    const Mask listed = unswitched & !rests;
     const Mask wraps = listed & wraps_next();
     causes[cause_begin] = indicator(listed & !wraps & !agenda.is_end());
     causes[cause_end] = indicator(listed & !wraps & agenda.is_end());
@@ -73,6 +82,11 @@ class Events {
       });
     }
     Mask chatters = switches.flip(t, causes + first_when + Model::whens);
+    if constexpr (Model::settles) {
+      settler.end_stretch(model_, step.y, control, rests);
+      switches.forget_flips(rests);
+      t = control.t;
+    }
     Mask acting = listed;
     for (int round = 1; round == 1 || any(acting); ++round) {
       if (any(acting)) {

@@ -38,6 +38,7 @@ class Solve {
       Timeline events(model_, data_.events, segment_, step_.y);
       step_.start(model_, splat(0));
       Control control(model_, settings, larger(span, splat(events.agenda.period)), limits.budget, step_);
+      if constexpr (Model::settles) events.settler.begin(control, events.is_settling());
       events.look_ahead(step_, control, wanted, wanted);
       const Scalar implicit_cost =
           cost_of_implicit(limits, events.agenda.size() + (events.agenda.period > 0 ? 20 : 0));
@@ -50,8 +51,8 @@ class Solve {
             if constexpr (Sink::records) sink_.tape->add_moment(entry, model_, step_, row, t);
           });
         } else {
-          const Real stop = select(events.agenda.is_cycling, events.time,
-                                   smaller(events.time, span * (1 + 4 * time_rounding)));
+          const Real stop =
+              select(events.is_early(), events.time, smaller(events.time, span * (1 + 4 * time_rounding)));
           advance(control, &events, stop, settings, implicit_cost, running);
           events.schedule(control.t);
         }
@@ -88,7 +89,7 @@ class Solve {
       const Mask is_first =
           (rows_.time < events->time * (1 - time_rounding)) |
           ((rows_.time <= events->time * (1 + time_rounding)) & (rows_.row()[row_order] < events->order));
-      return select(is_first & !events->agenda.is_cycling, rows_.time, infinity());
+      return select(is_first & !events->is_early(), rows_.time, infinity());
     } else {
       return rows_.time;
     }

@@ -13,6 +13,7 @@ CONTINUOUS = {
     "student_t(1e5, 0.3, 2)": stats.t(1e5, 0.3, 2),
     "cauchy(3, 0.5)": stats.cauchy(3, 0.5),
     "laplace(0.3, 2)": stats.laplace(0.3, 2),
+    "loglaplace(0, 0.2)": stats.loglaplace(5),
     "logistic(0.3, 2)": stats.logistic(0.3, 2),
     "uniform(0.1, 2)": stats.uniform(0.1, 1.9),
     "loguniform(0.1, 2)": stats.loguniform(0.1, 2),

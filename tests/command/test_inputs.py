@@ -127,3 +127,9 @@ def test_a_strangers_record_cannot_name_files_outside_its_folder(shoal):
     (kept / "run.json").write_text(json.dumps(shoal.record() | {"files": [str(precious)]}))
     shoal("optimize", *files)
     assert precious.exists()
+
+
+def test_the_whole_column_settles_the_order_of_dates_for_every_group(shoal):
+    files = shoal.write(MODEL, dates("31/01/2020", "03/02/2020", "01/02/2020") + "Malmö,05/02/2020,1\n")
+    shoal("optimize", *files, "--by=Ort", "--seed=1")
+    assert shoal.band("x")["time"].tolist() == [0, 3, 0, 4]

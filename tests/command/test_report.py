@@ -131,3 +131,15 @@ def test_names_and_labels_stay_text_in_a_browser(shoal):
     document = browse(shoal, "--dump-dom")
     assert not re.search(r"<(img|script)", re.sub(r'aria-label=".*?"', "", document))
     assert f"<figcaption>{html.escape(name, quote=False)}2</figcaption>" in document
+
+
+@pytest.mark.parametrize("law", ["bernoulli(inv_logit(m))", "lognormal(m, 1.2) censored y < 0.31"])
+def test_the_residuals_of_a_right_model_are_normal(shoal, law):
+    r = np.random.default_rng(1)
+    y = r.integers(2, size=600) if "bernoulli" in law else np.maximum(r.lognormal(0, 1.2, 600), 0.3)
+    shoal.sample(shoal.write(f"m ~ normal(0, 1)\nobserve y ~ {law}", as_csv(y=y)))
+    heights = marks(page(shoal), "Residuals", "dust")[1]
+    if "bernoulli" in law:
+        assert stats.shapiro(heights).pvalue > 1e-4
+    else:
+        assert len(heights) == np.sum(y >= 0.31) and abs(stats.skew(heights)) < 1

@@ -38,6 +38,7 @@ TEST(Tables, EachFaultNamesTheLineAndTheCause) {
            {"time,conc\n1,2\n\n2,BQL\n", "d.csv:4: column 'conc' has 'BQL', which is not a number"},
            {"time,conc\n1,0\n", "d.csv:2: column 'conc' is 0, which lognormal (m.shoal:4) cannot produce"},
            {"time,conc\n1,\"1,234\"\n", "could mark decimals or thousands"},
+           {"time;conc\n1.5;1,234\n2.5;987\n", "could mark decimals or thousands"},
            {"time;conc\n1;1.234\n2;1,5\n", "could mark decimals or thousands"},
            {"time;conc\n0,5;250\n2;1.010\n", "d.csv:3: column 'conc' has '1.010', whose point could mark"},
            {"sample,time,conc\na,1,2\n#3,2,3\n", "d.csv:3: this could be a comment or a row"},

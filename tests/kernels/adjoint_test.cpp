@@ -53,6 +53,7 @@ INSTANTIATE_TEST_SUITE_P(
              "k, a, f, l, d ~ flat()\ndose g fraction f lag l duration d\ng(0) = 0\nx(0) = 0\ng' = -9 * a * "
              "g\nx' = a * g - k * x",
              doses},
+        Case{"SteadyStart", "a, b ~ flat()\nstart steady\nx(0) = 1\nx' = a - b * x^2\nat t = 0: x = b * x"},
         Case{"InputsAndFlows", "data w linear\na, b ~ flat()\nz(0) = b\nz' = a * w - z\nx = flow(z * b, 1)",
              "time,w,y\n0,1,\n1,3,1\n2.5,0,2\n4,2,1\n"},
         Case{"Network",

@@ -48,6 +48,30 @@ TEST_P(Events, AssignmentsActTogetherAndStatementsInTurn) {
   expect_solution(solve(states + "at t = 1: x = 2 * x\nat t = 1: y = x", 2, {3}), 6, {2});
 }
 
+TEST_P(Events, ASteadyStartHasAGradientEvenWhereTheStatesBeginAtRest) {
+  const std::string turnover =
+      "a, k ~ flat()\nstart steady\ny(0) = 4\ny' = a * if(settling(), 1, 3) + t - k * y";
+  const auto exact = [](double a, double k) {
+    return 3 * a / k + 2 / k - 1 / (k * k) + (1 / (k * k) - 2 * a / k) * std::exp(-2 * k);
+  };
+  for (const double a : {2.0, 0.1})
+    expect_solution(solve(turnover, 2, {a, 0.5}), exact(a, 0.5),
+                    {exact(a + 1, 0.5) - exact(a, 0.5), (exact(a, 0.50001) - exact(a, 0.49999)) / 2e-5});
+}
+
+TEST_P(Events, ASteadyStartKeepsTotalsAndComesBeforeEventsAndDoses) {
+  const std::string exchange =
+      "k, d ~ flat()\nstart steady\nx(0) = 1\ny(0) = 0\nx' = 0.001 * (y - k * x)\ny' = -x'\n";
+  expect_solution(solve(exchange + "at t = 0: y = y + d", 0, {3, 2}), 2.75, {1.0 / 16, 1});
+  expect_solution(solve_rows(exchange + "dose y fraction d", "time,amt,z\n5,1,\n5,0,", {3, 2}, GetParam()),
+                  2.75, {1.0 / 16, 1});
+  EXPECT_EQ(Problem("a ~ flat()\nstart steady\ny(0) = 1\ny' = a\nobserve z ~ normal(y, 1)", "time,z\n1,1\n",
+                    Coordinates::natural, cpu(), GetParam())
+                .at({1})
+                .status(0),
+            kernel::no_steady_state);
+}
+
 TEST_P(Events, ABouncingBall) {
   // It lands at T = sqrt(2 h / g), and again after 2 e T.
   const auto height = [](double h, double e) {

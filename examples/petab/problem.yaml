@@ -1,0 +1,8 @@
+# A protein at steady state, whose synthesis is then tripled. The measurements are simulated at the nominal values.
+format_version: 1
+parameter_file: parameters.tsv
+problems:
+  - sbml_files: [model.xml]
+    condition_files: [conditions.tsv]
+    observable_files: [observables.tsv]
+    measurement_files: [measurements.tsv]

@@ -1,0 +1,311 @@
+#include "host/petab/sbml.hpp"
+
+#include <fmt/format.h>
+#include <sbml/SBMLTypes.h>
+#include <sbml/conversion/ConversionProperties.h>
+
+#include <algorithm>
+
+#include "host/support/files.hpp"
+#include "shoal/error.hpp"
+
+namespace shoal::petab {
+
+SbmlWriter::SbmlWriter(const Tables& tables, Script& script)
+    : tables_(tables), script_(script), document_(readSBMLFromString(read_file(tables.sbml).c_str())) {
+  for (unsigned k = 0; k < document_->getNumErrors(); ++k)
+    if (const SBMLError* error = document_->getError(k);
+        error->isFatal() || (error->isError() && (error->isXML() || document_->getModel() == nullptr)))
+      throw InputError(
+          fmt::format("{}:{}: {}", tables.sbml.string(), error->getLine(), error->getShortMessage()));
+  model_ = document_->getModel();
+  if (model_ == nullptr) throw InputError(fmt::format("{}: there is no SBML model", tables.sbml.string()));
+  refuse_unsupported();
+  ConversionProperties properties;
+  properties.addOption("promoteLocalParameters", true);
+  document_->convert(properties);
+
+  for (const Row& row : tables.parameters) from_table_.insert(row["parameterId"]);
+  for (unsigned k = 0; k < model_->getNumEvents(); ++k)
+    for (unsigned i = 0; i < model_->getEvent(k)->getNumEventAssignments(); ++i)
+      changing_.insert(model_->getEvent(k)->getEventAssignment(i)->getVariable());
+  const std::vector<std::string> known = quantities();
+  for (const Experiment& experiment : tables.experiments) {
+    settles_ = settles_ || experiment.settles;
+    Changes all = experiment.first;
+    for (const auto& [time, changes] : experiment.later)
+      for (const auto& change : changes) changing_.insert(all.insert(change).first->first);
+    for (const auto& [id, change] : all)
+      if (std::ranges::count(known, id) == 0 || from_table_.contains(id) || has_assignment_rule(id))
+        throw InputError(
+            fmt::format("{}: a condition cannot set '{}', which is not in the model, is in the parameter "
+                        "table, or follows an assignment rule",
+                        change.where, id));
+  }
+}
+
+SbmlWriter::~SbmlWriter() = default;
+
+void SbmlWriter::refuse_unsupported() const {
+  const auto refuse = [&](bool applies, const SBase* element, const char* what) {
+    if (applies)
+      throw InputError(
+          fmt::format("{}:{}: {} are not supported", tables_.sbml.string(), element->getLine(), what));
+  };
+  refuse(model_->isSetConversionFactor(), model_, "conversion factors");
+  for (const char* package : {"comp", "fbc", "qual", "multi", "spatial", "arrays", "distrib"})
+    refuse(document_->getPackageRequired(package), model_, "required SBML packages");
+  for (unsigned k = 0; k < model_->getNumSpecies(); ++k)
+    refuse(model_->getSpecies(k)->isSetConversionFactor(), model_->getSpecies(k), "conversion factors");
+  for (unsigned k = 0; k < model_->getNumRules(); ++k)
+    refuse(model_->getRule(k)->isAlgebraic(), model_->getRule(k), "algebraic rules");
+  for (unsigned k = 0; k < model_->getNumReactions(); ++k)
+    refuse(model_->getReaction(k)->getFast(), model_->getReaction(k), "fast reactions");
+  for (unsigned k = 0; k < model_->getNumEvents(); ++k) {
+    const Event* event = model_->getEvent(k);
+    const ASTNode* delay = event->isSetDelay() ? event->getDelay()->getMath() : nullptr;
+    refuse(delay != nullptr && !(delay->isNumber() && delay->getValue() == 0), event, "delays");
+    refuse(event->isSetPriority(), event, "events' priorities");
+  }
+}
+
+std::vector<std::string> SbmlWriter::quantities() const {
+  std::vector<std::string> ids;
+  for (const ListOf* list : std::initializer_list<const ListOf*>{
+           model_->getListOfCompartments(), model_->getListOfParameters(), model_->getListOfSpecies()})
+    for (unsigned k = 0; k < list->size(); ++k) ids.push_back(list->get(k)->getId());
+  return ids;
+}
+
+bool SbmlWriter::has_assignment_rule(const std::string& id) const {
+  return model_->getAssignmentRule(id) != nullptr;
+}
+
+bool SbmlWriter::is_state(const std::string& id) const {
+  if (has_assignment_rule(id)) return false;
+  const Species* species = model_->getSpecies(id);
+  if (changing_.contains(id) || model_->getRateRule(id) != nullptr || keeps_amount(id)) return true;
+  return species != nullptr && (!(species->getConstant() || species->getBoundaryCondition()) ||
+                                changing_.contains(species->getCompartment()));
+}
+
+bool SbmlWriter::is_concentration(const Species* species) const {
+  const Compartment* compartment =
+      species != nullptr ? model_->getCompartment(species->getCompartment()) : nullptr;
+  return compartment != nullptr && !species->getHasOnlySubstanceUnits() &&
+         compartment->getSpatialDimensionsAsDouble() != 0;
+}
+
+bool SbmlWriter::keeps_amount(const std::string& id) const {
+  const Species* species = model_->getSpecies(id);
+  return is_concentration(species) && model_->getRule(id) == nullptr &&
+         model_->getRule(species->getCompartment()) != nullptr;
+}
+
+std::string SbmlWriter::state_of(const std::string& id) const {
+  return backticked(keeps_amount(id) ? "amount of " + id : id);
+}
+
+std::string SbmlWriter::now(const std::string& id, const std::string& where) {
+  if (id.empty() || (id == "time" && model_->getParameter(id) == nullptr)) {
+    if (!tables_.steady_measurement.empty())
+      throw InputError(
+          fmt::format("{}: a measurement at time inf is not supported in a model that uses the time",
+                      tables_.steady_measurement));
+    const std::string start = at_start("", where);
+    return start == "0" ? "t" : fmt::format("(t + {})", start);
+  }
+  if (!from_table_.contains(id) && model_->getSpecies(id) == nullptr && model_->getParameter(id) == nullptr &&
+      model_->getCompartment(id) == nullptr && model_->getReaction(id) == nullptr)
+    throw InputError(fmt::format("{}: '{}' is in neither the model nor the parameter table", where, id));
+  return backticked(id);
+}
+
+/// Of a constant, this is its definition.
+std::string SbmlWriter::at_start(const std::string& id, const std::string& where) {
+  if (id.empty())
+    return script_.by_experiment("start time",
+                                 [](const Experiment& experiment) { return number_text(experiment.start); });
+  if (now(id, where) != backticked(id)) return at_start("", where);
+  if (from_table_.contains(id) && !is_state(id)) return backticked(id);
+  const bool varies = is_state(id) || has_assignment_rule(id) || model_->getReaction(id) != nullptr;
+  std::string name = backticked(varies ? id + " at the start" : id);
+  if (!started_.insert(id).second) return name;
+  const std::string value = script_.by_experiment(id + " by experiment", [&](const Experiment& experiment) {
+    return experiment.first.contains(id) ? cell(experiment.first.at(id), true) : own_start(id);
+  });
+  script_.add(fmt::format("{} = {}", name, value));
+  return name;
+}
+
+std::string SbmlWriter::own_start(const std::string& id) {
+  if (from_table_.contains(id))
+    throw InputError(fmt::format("{}: '{}' changes in the model, and so cannot be in the parameter table",
+                                 tables_.sbml.string(), id));
+  if (const Reaction* reaction = model_->getReaction(id))
+    return formula(reaction->getKineticLaw()->getMath(), id, true);
+  if (const Rule* rule = model_->getAssignmentRule(id)) return formula(rule->getMath(), id, true);
+  if (const InitialAssignment* assignment = model_->getInitialAssignment(id))
+    return formula(assignment->getMath(), id, true);
+  if (const Compartment* compartment = model_->getCompartment(id))
+    return number_text(compartment->isSetSize() ? compartment->getSize() : 1);
+  if (const Parameter* parameter = model_->getParameter(id); parameter != nullptr && parameter->isSetValue())
+    return number_text(parameter->getValue());
+  const Species* species = model_->getSpecies(id);
+  if (species == nullptr || !(species->isSetInitialAmount() || species->isSetInitialConcentration()))
+    throw InputError(fmt::format("{}: '{}' has no initial value", tables_.sbml.string(), id));
+  const bool is_amount = species->isSetInitialAmount();
+  std::string value =
+      number_text(is_amount ? species->getInitialAmount() : species->getInitialConcentration());
+  if (is_amount != is_concentration(species) || value == "0") return value;
+  return fmt::format("({} {} {})", value, is_amount ? '/' : '*',
+                     at_start(species->getCompartment(), tables_.sbml.string()));
+}
+
+std::string SbmlWriter::formula(const ASTNode* math, const std::string& of, bool is_at_start) {
+  const std::string where = fmt::format("{}, in '{}'", tables_.sbml.string(), of);
+  const std::unique_ptr<ASTNode> expanded(math != nullptr ? math->deepCopy() : nullptr);
+  if (expanded) SBMLTransforms::replaceFD(expanded.get(), model_->getListOfFunctionDefinitions());
+  return translate(
+      expanded.get(),
+      [&](const std::string& id) { return is_at_start ? at_start(id, where) : now(id, where); }, where);
+}
+
+std::string SbmlWriter::cell(const Change& change, bool is_at_start) {
+  return translate(
+      change.value, *model_,
+      [&](const std::string& id) { return is_at_start ? at_start(id, change.where) : now(id, change.where); },
+      change.where);
+}
+
+std::string SbmlWriter::slope(const std::string& id) {
+  if (const Rule* rule = model_->getRateRule(id)) return formula(rule->getMath(), id);
+  const Species* species = model_->getSpecies(id);
+  std::string sum;
+  for (unsigned k = 0;
+       species != nullptr && !species->getBoundaryCondition() && k < model_->getNumReactions(); ++k) {
+    const Reaction* reaction = model_->getReaction(k);
+    for (const ListOf* side : {reaction->getListOfReactants(), reaction->getListOfProducts()}) {
+      for (unsigned i = 0; i < side->size(); ++i) {
+        const auto* part = static_cast<const SpeciesReference*>(side->get(i));
+        if (part->getSpecies() != id) continue;
+        if (part->isSetStoichiometryMath() || (part->isSetId() && model_->getRule(part->getId()) != nullptr))
+          throw InputError(fmt::format("{}:{}: stoichiometries that vary are not supported",
+                                       tables_.sbml.string(), part->getLine()));
+        const InitialAssignment* assignment =
+            part->isSetId() ? model_->getInitialAssignment(part->getId()) : nullptr;
+        const std::string count =
+            assignment != nullptr
+                ? formula(assignment->getMath(), part->getId(), true)
+                : number_text(std::isnan(part->getStoichiometry()) ? 1 : part->getStoichiometry());
+        sum += fmt::format(" {} {}{}", side == reaction->getListOfProducts() ? '+' : '-',
+                           count == "1" ? "" : count + " * ", backticked(reaction->getId()));
+      }
+    }
+  }
+  if (sum.empty()) return "0";
+  return is_concentration(species) && !keeps_amount(id)
+             ? fmt::format("({}) / {}", sum.substr(1), backticked(species->getCompartment()))
+             : sum.substr(1);
+}
+
+/// When a compartment's size jumps, a condition keeps the concentrations in it, and an event the amounts.
+std::string SbmlWriter::assignments(const Values& values, bool keeps_concentrations) const {
+  std::vector<std::string> list;
+  for (const std::string& id : quantities()) {
+    const Species* species = model_->getSpecies(id);
+    const std::string compartment = is_concentration(species) ? species->getCompartment() : "";
+    const bool is_resized =
+        values.contains(compartment) && !has_assignment_rule(id) && keeps_concentrations == keeps_amount(id);
+    if (!values.contains(id) && !is_resized) continue;
+    const std::string size = values.contains(compartment) ? values.at(compartment) : backticked(compartment);
+    const std::string value =
+        values.contains(id)    ? values.at(id)
+        : keeps_concentrations ? backticked(id)
+                               : fmt::format("{} * {} / {}", backticked(id), backticked(compartment), size);
+    list.push_back(fmt::format("{} = {}{}", state_of(id), value, keeps_amount(id) ? " * " + size : ""));
+  }
+  return fmt::to_string(fmt::join(list, ", "));
+}
+
+/// One event serves every experiment's k-th change of conditions.
+void SbmlWriter::write_periods() {
+  for (std::size_t k = 0;; ++k) {
+    std::set<std::string> targets;
+    if (std::ranges::none_of(tables_.experiments,
+                             [&](const Experiment& experiment) { return k < experiment.later.size(); }))
+      return;
+    for (const Experiment& experiment : tables_.experiments)
+      if (k < experiment.later.size())
+        for (const auto& [id, change] : experiment.later[k].second) targets.insert(id);
+    if (targets.empty()) continue;
+    Values values;
+    for (const std::string& id : targets)
+      values[id] = script_.by_experiment(
+          fmt::format("{} from change {}", id, k + 1), [&](const Experiment& experiment) {
+            return k >= experiment.later.size()              ? ""
+                   : experiment.later[k].second.contains(id) ? cell(experiment.later[k].second.at(id), false)
+                                                             : backticked(id);
+          });
+    const std::string time =
+        script_.by_experiment(fmt::format("time of change {}", k + 1), [&](const Experiment& experiment) {
+          return number_text(k < experiment.later.size() ? experiment.later[k].first - experiment.start
+                                                         : 1e300);
+        });
+    script_.add(fmt::format("when t >= {}{}: {}", time, settles_ ? " and not settling()" : "",
+                            assignments(values, true)));
+  }
+}
+
+void SbmlWriter::write_events() {
+  for (unsigned k = 0; k < model_->getNumEvents(); ++k) {
+    const Event* event = model_->getEvent(k);
+    Values values;
+    for (unsigned i = 0; i < event->getNumEventAssignments(); ++i) {
+      const EventAssignment* assignment = event->getEventAssignment(i);
+      values[assignment->getVariable()] = formula(assignment->getMath(), assignment->getVariable());
+    }
+    if (values.empty() || !event->isSetTrigger()) continue;
+    // Such a trigger counts as false before the start, and so may fire there.
+    const bool begins_false = model_->getLevel() > 2 && !event->getTrigger()->getInitialValue();
+    const char* has_begun = !begins_false ? "1" : settles_ ? "(t > 0 or `is settled first`)" : "t > 0";
+    script_.add(fmt::format("when {} and {}: {}", formula(event->getTrigger()->getMath(), event->getId()),
+                            has_begun, assignments(values, false)));
+  }
+}
+
+void SbmlWriter::write() {
+  const std::string file = tables_.sbml.string();
+  if (settles_) {
+    script_.add("`is settled first` = " +
+                script_.by_experiment("settles first", [](const Experiment& experiment) {
+                  return experiment.settles ? "1" : "0";
+                }));
+    script_.add("start steady if `is settled first`");
+  }
+  for (unsigned k = 0; k < model_->getNumReactions(); ++k) {
+    const Reaction* reaction = model_->getReaction(k);
+    script_.add(
+        fmt::format("{} = {}", backticked(reaction->getId()),
+                    formula(reaction->isSetKineticLaw() ? reaction->getKineticLaw()->getMath() : nullptr,
+                            reaction->getId())));
+  }
+  for (const std::string& id : quantities()) {
+    if (const Rule* rule = model_->getAssignmentRule(id)) {
+      script_.add(fmt::format("{} = {}", backticked(id), formula(rule->getMath(), id)));
+      continue;
+    }
+    std::string start = at_start(id, file);
+    if (!is_state(id)) continue;
+    if (keeps_amount(id)) {
+      const std::string& compartment = model_->getSpecies(id)->getCompartment();
+      script_.add(fmt::format("report {} = {} / {}", backticked(id), state_of(id), backticked(compartment)));
+      start += " * " + at_start(compartment, file);
+    }
+    script_.add(fmt::format("{0}(0) = {1}\n{0}' = {2}", state_of(id), start, slope(id)));
+  }
+  write_periods();
+  write_events();
+}
+
+}  // namespace shoal::petab
