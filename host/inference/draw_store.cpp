@@ -18,7 +18,8 @@ constexpr Index most_values_in_memory = 2 * DrawStore::values_at_once;
 void require_disk(bool has_worked) {
   if (!has_worked)
     throw Error(fmt::format("cannot keep the draws in {}: {}; set TMPDIR to a folder with more room",
-                            std::filesystem::temp_directory_path().string(), std::generic_category().message(errno)));
+                            std::filesystem::temp_directory_path().string(),
+                            std::generic_category().message(errno)));
 }
 
 }  // namespace
@@ -32,8 +33,13 @@ void DrawStore::append(Matrix piece, Index chains) {
     return;
   }
   // The file has no name once its folder is gone, so even a killed run leaves nothing behind.
-  if (!file_) file_.reset(std::fopen((ScratchFolder(std::filesystem::temp_directory_path() / "shoal-").path() / "draws").c_str(), "w+e"));
-  require_disk(file_ && std::cmp_equal(std::fwrite(piece.data(), sizeof(double), piece.size(), file_.get()), piece.size()) && std::fflush(file_.get()) == 0);
+  if (!file_)
+    file_.reset(std::fopen(
+        (ScratchFolder(std::filesystem::temp_directory_path() / "shoal-").path() / "draws").c_str(), "w+e"));
+  require_disk(
+      file_ &&
+      std::cmp_equal(std::fwrite(piece.data(), sizeof(double), piece.size(), file_.get()), piece.size()) &&
+      std::fflush(file_.get()) == 0);
   written_ += piece.size();
 }
 
@@ -41,7 +47,8 @@ Matrix DrawStore::read(const Piece& piece, Index first, Index count) const {
   if (piece.values.size() > 0) return piece.values.middleCols(first, count);
   Matrix values(shape_.chains * piece.draws, count);
   constexpr Index bytes = sizeof(double);
-  require_disk(pread(fileno(file_.get()), values.data(), bytes * values.size(), bytes * (piece.offset + first * values.rows())) == bytes * values.size());
+  require_disk(pread(fileno(file_.get()), values.data(), bytes * values.size(),
+                     bytes * (piece.offset + first * values.rows())) == bytes * values.size());
   return values;
 }
 
@@ -49,7 +56,8 @@ Matrix DrawStore::columns(const std::vector<Index>& wanted) const {
   Matrix result(shape_.size(), std::ssize(wanted));
   for (Index done = 0; const Piece& piece : pieces_) {
     for (Index k = 0; k < result.cols(); ++k)
-      Matrix::Map(result.col(k).data(), shape_.draws, shape_.chains).middleRows(done, piece.draws) = read(piece, wanted[k], 1).reshaped(piece.draws, shape_.chains);
+      Matrix::Map(result.col(k).data(), shape_.draws, shape_.chains).middleRows(done, piece.draws) =
+          read(piece, wanted[k], 1).reshaped(piece.draws, shape_.chains);
     done += piece.draws;
   }
   return result;
@@ -77,7 +85,8 @@ Matrix DrawStore::some(Index count) const { return rows(spread_indices(shape_.si
 std::vector<VariableSummary> DrawStore::summarize(Backend& backend) const {
   std::vector<VariableSummary> summary;
   while (std::ssize(summary) < width_) {
-    std::vector<Index> next(std::min<Index>(values_at_once / shape_.size() + 1, width_ - std::ssize(summary)));
+    std::vector<Index> next(
+        std::min<Index>(values_at_once / shape_.size() + 1, width_ - std::ssize(summary)));
     std::iota(next.begin(), next.end(), std::ssize(summary));
     std::ranges::move(shoal::summarize(backend, columns(next), shape_), std::back_inserter(summary));
   }

@@ -48,19 +48,19 @@ def test_a_published_problem_and_its_gradient(shoal, name):
     with next(problem.parent.glob("parameters*.tsv")).open() as file:
         rows = [row for row in csv.DictReader(file, delimiter="\t") if row["estimate"] == "1"]
     # Away from the optimum, where the gradient is not small, and inside the bounds.
-    # Crauste's solution blows up a thousandth away.
-    r, spread = np.random.default_rng(1), 1e-5 if name == "Crauste" else 1e-3
+    # Crauste's solution blows up within 1e-5 of its nominal values.
+    r, spread = np.random.default_rng(1), 1e-7 if name == "Crauste" else 1e-3
     nominal, lower, upper = (
         np.array([float(row[key]) for row in rows]) for key in ("nominalValue", "lowerBound", "upperBound")
     )
     point = np.clip(nominal * r.lognormal(0, spread, len(rows)), 1.001 * lower, 0.999 * upper)
-    step = point * r.normal(0, spread / 1000, len(rows))
+    step = point * r.normal(0, spread / 100, len(rows))
 
     def at(values):
         return checked(
             shoal,
             problem,
-            "--rtol=1e-11",
+            "--rtol=1e-13",
             *(f"--set={row['parameterId']}={v}" for row, v in zip(rows, values, strict=True)),
         )
 
