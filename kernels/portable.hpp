@@ -15,7 +15,7 @@
 /// for that again in every loop.
 #define SHOAL_LARGE(name, count)                \
   static thread_local Real name##_cells[count]; \
-  Real* name = name##_cells;                    \
+  Real*(name) = name##_cells;                   \
   asm("" : "+r"(name))
 #endif
 

@@ -46,8 +46,9 @@ class Checkpoint {
   Checkpoint() = default;
   explicit Checkpoint(Settings settings) : settings_(std::move(settings)) {}
 
-  /// Begins to resume, if there is a file. Throws InputError if it is damaged, or of another job or `seed`.
-  void open(std::optional<kernel::Word> seed);
+  /// Begins to resume, if there is a file. Throws InputError if it is damaged, or of another job or seed than
+  /// any `given`.
+  void open(std::optional<kernel::Word> given);
   /// Whether the place where the file was saved has yet to be reached.
   bool is_resuming() const { return source_.is_open(); }
 

@@ -42,9 +42,10 @@ class RowPainter {
         layout_(model_, kernel::with_moments),
         in_order_(schedule_.rows_in_table_order()) {
     const Index per_draw = layout_.at(schedule_.rows(), 0) + std::ssize(model_.parameters);
+    const Index affordable = DrawStore::values_at_once / per_draw;
     const Index count =
-        std::min<Index>(run.trajectories > 0 ? 2048 : 256, DrawStore::values_at_once / per_draw);
-    if (!model_.observations.empty() && count >= 32)
+        std::min(run.trajectories > 0 ? std::min<Index>(run.trajectories, 2048) : 256, affordable);
+    if (!model_.observations.empty() && affordable >= 32)
       sample_ = simulator.sample(origin, count, kernel::with_moments).outputs;
   }
 
@@ -223,7 +224,7 @@ class RowPainter {
                                       : 1.645 * (value - band.q50) /
                                             (value > band.q50 ? band.q95 - band.q50 : band.q50 - band.q5);
     const Vector draws = finite_draws(row, layout_.draw(k));
-    if (draws.size() == 0) return linear;
+    if (draws.size() < 32) return linear;
     const auto below = static_cast<double>((draws.array() < value).count());
     const auto tied = static_cast<double>((draws.array() == value).count());
     const double score =
