@@ -201,11 +201,13 @@ void Work::await(std::initializer_list<const Module*> modules,
 Matrix Work::add_bands(Simulator& simulator, const Draws& draws) {
   const Index per_draw = OutputLayout(model, kernel::no_extras).at(schedule.rows(), 0);
   const Index size = draws.shape.size();
-  const Index affordable = schedule.observations() <= always_kept ? size : most_pointwise_values / per_draw;
+  const Index affordable =
+      std::min(schedule.observations() <= always_kept ? size : most_pointwise_values / per_draw,
+               2 * most_pointwise_values / std::ssize(model.parameters));
   const std::vector<Index> order = interleaved(size, std::max<Index>(64, affordable));
   const Ensemble ensemble = run_ensemble(
       simulator,
-      {.origin = {run.seed, draws.variables.rows(order).leftCols(std::ssize(model.parameters))},
+      {.origin = {run.seed, draws.variables.rows(order, std::ssize(model.parameters))},
        .trajectories = std::ssize(order),
        .extras = affordable < std::min(fewest_loo_draws, size) ? kernel::no_extras : kernel::with_densities});
   run.bands = curves_of(simulator, ensemble);

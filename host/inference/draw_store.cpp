@@ -63,8 +63,8 @@ Matrix DrawStore::columns(const std::vector<Index>& wanted) const {
   return result;
 }
 
-Matrix DrawStore::rows(const std::vector<Index>& wanted) const {
-  Matrix result(std::ssize(wanted), width_);
+Matrix DrawStore::rows(const std::vector<Index>& wanted, Index count) const {
+  Matrix result(std::ssize(wanted), count < 0 ? width_ : count);
   for (Index done = 0; const Piece& piece : pieces_) {
     std::vector<Index> from;
     std::vector<Index> to;
@@ -74,7 +74,7 @@ Matrix DrawStore::rows(const std::vector<Index>& wanted) const {
       from.push_back(wanted[k] / shape_.draws * piece.draws + draw);
       to.push_back(k);
     }
-    if (!to.empty()) result(to, Eigen::all) = read(piece, 0, width_)(from, Eigen::all);
+    if (!to.empty()) result(to, Eigen::all) = read(piece, 0, result.cols())(from, Eigen::all);
     done += piece.draws;
   }
   return result;

@@ -26,7 +26,8 @@ class DrawStore {
   Index width() const { return width_; }
   Matrix columns(const std::vector<Index>& wanted) const;
   Vector column(Index wanted) const { return columns({wanted}); }
-  Matrix rows(const std::vector<Index>& wanted) const;
+  /// Their first `count` columns, or all.
+  Matrix rows(const std::vector<Index>& wanted, Index count = -1) const;
   /// At most `count` rows, evenly spread.
   Matrix some(Index count) const;
   Matrix all() const { return some(shape_.size()); }

@@ -83,7 +83,8 @@ class Runner {
 
     for (Index done = 0; done < total;) {
       const Index end = Bands::end_of_round(done, total);
-      const Index size = std::min(batch_size(values), end - done);
+      const Index size =
+          std::min(batch_size(values + std::ssize(simulator_.model().variables())), end - done);
       const Simulator::Batch batch = simulator_.make_batch(size, first_row, end_row, options_.extras);
       for (Index count = 0; done < end; done += count) {
         options_.progress("simulating",

@@ -18,7 +18,7 @@ void CsvWriter::put(double value) {
 }
 
 void CsvWriter::put(std::string cell) {
-  if (cell.find_first_of(formula_starts) == 0) cell.insert(0, "'");
+  if (cell.find_first_of(formula_starts) == 0) cell.insert(cell.begin(), '\'');
   if (cell.find_first_of(",;\"#\r\n") == std::string::npos) {
     text_ += cell;
     return;

@@ -57,7 +57,7 @@ def test_a_point_without_a_density_names_the_row(shoal):
         ("--solver verlet --dt 0.1", "needs second-order equations"),
         ("--dt 0.1", "--dt is the step of"),
         ("--by id", "has no column 'id'"),
-        ("--resume", "not supported yet: --resume"),
+        ("--checkpoint -1", "--checkpoint is -1, but must be"),
     ],
 )
 def test_bad_flags(shoal, flags, message):
