@@ -73,12 +73,12 @@ double trajectory_error(Simulator& simulator, const Origin& origin, Index trajec
   for (Index state = 0; state < states; ++state) {
     const auto columns = Eigen::seqN(state, rows, layout.per_row);
     for (Index k = 0; k < count; ++k) {
-      const Vector truth = tight(k, columns);
+      const Eigen::RowVectorXd truth = tight(k, columns);
       // A state that is only ever rounding noise has no relative accuracy to lose.
       const double size =
           std::max(truth.lpNorm<Eigen::Infinity>(), 1e-9 * tight.row(k).lpNorm<Eigen::Infinity>());
       if (truth.allFinite())
-        worst = std::fmax(worst, (loose(k, columns).transpose() - truth).lpNorm<Eigen::Infinity>() / size);
+        worst = std::fmax(worst, (loose(k, columns) - truth).lpNorm<Eigen::Infinity>() / size);
     }
   }
   return worst;
