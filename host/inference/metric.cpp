@@ -78,7 +78,8 @@ Metric Metric::with_border(const Matrix& offsets, const Matrix& gradients, const
   metric.ties_ = Matrix::Zero(rest, border);
   const Matrix population = offsets.leftCols(border);
   const Eigen::LDLT<Matrix> moment(second_moment(population) * static_cast<double>(offsets.rows()));
-  const Matrix by_population = moment.solve(population.transpose() * offsets.rightCols(rest));
+  const Matrix by_population =
+      rest > 0 ? Matrix(moment.solve(population.transpose() * offsets.rightCols(rest))) : Matrix();
   // A group's gradient is nearly linear in its own and the population's offsets, so it shows their tie with
   // far less noise than the offsets alone do.
   for (Index first = border, block = 1; block < std::ssize(sizes); first += sizes[block++]) {
