@@ -64,7 +64,7 @@ class Likelihood {
 
   /// Solves once for each tape's length of steps.
   SHOAL_INLINE Outcome solve_and_return(const EvaluateArguments& arguments, const Item& item, Mask wanted) {
-    SHOAL_LARGE(cells, Tape<Model>::capacity);
+    SHOAL_LARGE(cells, Tape<Model>::cells);
     Tape<Model> own(cells);
     tape = &own;
     Adjoint<Model> adjoint(model_, adjoints);

@@ -116,6 +116,12 @@ Expr tangent_of(Expr value, const std::vector<Expr>& d) {
   }
 }
 
+/// Whether a finite value of this operation has finite slopes and, but for a divisor, finite operands.
+bool has_finite_slopes(Op op) {
+  return op == Op::add || op == Op::subtract || op == Op::negate || op == Op::multiply || op == Op::divide ||
+         op == Op::sin || op == Op::cos;
+}
+
 /// The nodes under some outputs, down to the inputs.
 class Sweep {
  public:
@@ -153,9 +159,11 @@ class Sweep {
     return result;
   }
 
-  /// The adjoint of every node, by its id. Each rule is linear in its tangents, so it serves backwards too.
-  std::unordered_map<int, Expr> backwards(const std::vector<Expr>& weights) const {
+  /// The adjoints of `inputs`. Each rule is linear in its tangents, so it serves backwards too.
+  std::vector<Expr> backwards(const std::vector<Expr>& weights, const std::vector<Expr>& inputs,
+                              bool are_finite) const {
     std::unordered_map<int, Expr> adjoints;
+    std::set<Expr> hidden;  // These may be infinite or NaN, though the outputs are not.
     const auto add = [&](Expr x, Expr term) {
       if (const auto [entry, is_new] = adjoints.try_emplace(x.id(), term); !is_new)
         entry->second = entry->second + term;
@@ -172,10 +180,16 @@ class Sweep {
         if (!moving.contains(x->operands[k])) continue;
         std::vector<Expr> d(x->operands.size(), x.graph().literal(0));
         d[k] = x.graph().literal(1);
-        add(x->operands[k], node(Op::product, tangent_of(x, d), adjoint));
+        const bool is_plain = are_finite && !hidden.contains(x) && has_finite_slopes(x->op);
+        if (!is_plain || (x->op == Op::divide && k == 1)) hidden.insert(x->operands[k]);
+        add(x->operands[k], node(is_plain ? Op::multiply : Op::product, tangent_of(x, d), adjoint));
       }
     }
-    return adjoints;
+    std::vector<Expr> sums(inputs.size());
+    std::ranges::transform(inputs, sums.begin(), [&](Expr x) {
+      return adjoints.contains(x.id()) ? adjoints[x.id()] : x.graph().literal(0);
+    });
+    return sums;
   }
 
  private:
@@ -200,17 +214,17 @@ std::vector<std::vector<Expr>> jacobian(const std::vector<Expr>& outputs, const 
 std::vector<Expr> gradient(const std::vector<Expr>& outputs, const std::vector<Expr>& weights,
                            const std::vector<Expr>& inputs, bool is_reverse) {
   if (inputs.empty()) return {};
+  if (is_reverse) return Sweep(outputs, inputs).backwards(weights, inputs, false);
   std::vector<Expr> sums(inputs.size(), inputs[0].graph().literal(0));
-  if (!is_reverse) {
-    const auto slopes = jacobian(outputs, inputs);
-    for (std::size_t i = 0; i < outputs.size(); ++i)
-      for (std::size_t j = 0; j < inputs.size(); ++j) sums[j] = sums[j] + scale(weights[i], slopes[i][j]);
-    return sums;
-  }
-  const auto adjoints = Sweep(outputs, inputs).backwards(weights);
-  for (std::size_t j = 0; j < inputs.size(); ++j)
-    if (const auto found = adjoints.find(inputs[j].id()); found != adjoints.end()) sums[j] = found->second;
+  const auto slopes = jacobian(outputs, inputs);
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    for (std::size_t j = 0; j < inputs.size(); ++j) sums[j] = sums[j] + scale(weights[i], slopes[i][j]);
   return sums;
+}
+
+std::vector<Expr> gradient_of_finite(const std::vector<Expr>& outputs, const std::vector<Expr>& weights,
+                                     const std::vector<Expr>& inputs) {
+  return Sweep(outputs, inputs).backwards(weights, inputs, true);
 }
 
 Seeds& Seeds::add(const std::vector<Expr>& more_inputs, const std::vector<Expr>& their_tangents) {

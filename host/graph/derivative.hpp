@@ -27,6 +27,10 @@ std::vector<Expr> directional(const std::vector<Expr>& outputs, const Seeds& see
 std::vector<Expr> gradient(const std::vector<Expr>& outputs, const std::vector<Expr>& weights,
                            const std::vector<Expr>& inputs, bool is_reverse);
 
+/// The same in reverse mode, where the outputs are known to be finite, which spares most tests for zero.
+std::vector<Expr> gradient_of_finite(const std::vector<Expr>& outputs, const std::vector<Expr>& weights,
+                                     const std::vector<Expr>& inputs);
+
 /// Whether a finite value of one of `roots` can have an infinite slope by what it depends `on`.
 bool can_be_singular(const std::vector<Expr>& roots, unsigned on);
 

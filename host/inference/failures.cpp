@@ -45,7 +45,8 @@ std::string_view cause_of(kernel::Status status) {
       return "the solver ran out of steps. The solution may oscillate very fast or, under --solver tsit5, be "
              "stiff; narrow the priors on the fastest rates";
     case kernel::no_steady_state:
-      return "there is no steady state, for 'start steady' or for a dose whose 'ss' is 1: a state keeps "
+      return "there is no steady state, for 'start steady', 'end steady' or a dose whose 'ss' is 1: a state "
+             "keeps "
              "growing, or would need many thousands of doses. Stop a total with settling(), or write the "
              "earlier doses out with 'addl'";
     case kernel::chatter:

@@ -67,11 +67,13 @@ void ModelKernels::centre(const std::vector<Centring>& centrings) {
 Program::Program(Backend& backend, const Model& model, Task task, Solver method, const Schedule& schedule,
                  Coordinates coordinates)
     : make_([&backend, &model, task, &schedule, coordinates](Solver solver) {
-        return ModelKernels(backend, model, generate_code(model, task, solver, schedule.has_given_rates),
-                            schedule, coordinates);
+        return ModelKernels(
+            backend, model,
+            generate_code(model, {task, solver, schedule.has_given_rates, backend.width() > 1}), schedule,
+            coordinates);
       }),
       first_(make_(method)),
-      may_switch_(method == Solver::automatic && !model.states.empty() && has_room_for_tangents(model)) {}
+      may_switch_(method == Solver::automatic && !model.states.empty()) {}
 
 void Program::compile_implicit() {
   if (implicit_) return;

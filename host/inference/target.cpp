@@ -99,6 +99,14 @@ Points Target::evaluate(const Matrix& positions, Derivatives derivatives, const 
   return result;
 }
 
+Points Target::evaluate_by_either_method(const Matrix& positions, Derivatives derivatives) {
+  if (program_.may_switch() && !is_stiff()) program_.follow(Program::probing);
+  Points points = evaluate(positions, derivatives);
+  if (points.count(kernel::stiff) == 0) return points;
+  program_.follow(Program::shared);
+  return evaluate(positions, derivatives);
+}
+
 Matrix Target::centre(const std::vector<Centring>& centrings, Matrix positions) {
   if (!model_.is_hierarchical()) return positions;
   const Matrix values = parameters_at(positions);

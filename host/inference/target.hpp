@@ -72,10 +72,12 @@ class Target {
   void add_launches(std::vector<Launch>& launches, const DeviceRows& points, const DeviceRows& workspace,
                     Derivatives derivatives) const;
 
-  /// Evaluates each row of `positions`. `limits` may give each
-  /// its own kernel::LimitRow values.
+  /// Evaluates each row of `positions`. `limits` may give each its own kernel::LimitRow values.
   Points evaluate(const Matrix& positions, Derivatives derivatives = Derivatives::gradient,
                   const Matrix& limits = {});
+
+  /// The same with the implicit method for exactly those solves that are stiff, whatever came before.
+  Points evaluate_by_either_method(const Matrix& positions, Derivatives derivatives = Derivatives::gradient);
 
   /// Expressions of the parameters, computed on the host: a column each.
   Matrix compute(const std::vector<Expr>& expressions, const Matrix& positions,

@@ -99,8 +99,8 @@ class Parser {
       definition(defined, subscripts(), std::nullopt, true);
     } else if (accept("time")) {
       time();
-    } else if (peek().is("start") && peek(1).is("steady")) {
-      steady();
+    } else if ((peek().is("start") || peek().is("end")) && peek(1).is("steady")) {
+      steady(peek().is("start") ? model_.steady : model_.ends_steady);
     } else if (accept("series")) {
       series();
     } else if (accept("dose")) {
@@ -181,10 +181,12 @@ class Parser {
     if (accept("from")) model_.time->from = expression();
   }
 
-  void steady() {
-    if (model_.steady) source_.fail(peek().place, "there is already a 'start steady' statement");
+  void steady(std::optional<Expression>& condition) {
+    const Place place = peek().place;
+    if (condition)
+      source_.fail(place, fmt::format("there is already one '{} steady' statement", peek().text));
     at_ += 2;
-    model_.steady = accept("if") ? expression() : Expression{.place = tokens_[0].place, .value = 1};
+    condition = accept("if") ? expression() : Expression{.place = place, .value = 1};
   }
 
   void observation() {

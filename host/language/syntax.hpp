@@ -115,6 +115,7 @@ struct Model {
   std::vector<Observation> observations;
   std::optional<Time> time;
   std::optional<Expression> steady;  ///< The condition of `start steady`.
+  std::optional<Expression> ends_steady;
 };
 
 /// `prior` has the name of the network that `call` makes.

@@ -15,6 +15,17 @@ using graph::Op;
 /// The most operations in a function that is inlined at every stage.
 constexpr std::ptrdiff_t most_inlined_lines = 150;
 
+/// The first `count` slopes go into `by`, and the others are added to `adjoints` from `first` on.
+Assignments stores_of(const std::vector<Expr>& slopes, std::size_t count, std::size_t first) {
+  Assignments result;
+  for (std::size_t k = 0; k < slopes.size(); ++k) {
+    if (k < count) result.set(fmt::format("by[{}]", k), slopes[k]);
+    if (k >= count && !slopes[k].is_literal(0))
+      result.list.push_back({fmt::format("adjoints[{}]", first + k - count), slopes[k], true});
+  }
+  return result;
+}
+
 }  // namespace
 
 Assignments& Assignments::set(std::string target, Expr value) {
@@ -100,14 +111,20 @@ Assignments CodeWriter::pulled_back(const std::vector<Expr>& outputs, const std:
                                     bool is_reverse, std::size_t first) const {
   const std::size_t count = inputs.size();
   inputs.insert(inputs.end(), quantities.begin(), quantities.end());
-  const std::vector<Expr> slopes = gradient(outputs, weights, inputs, is_reverse);
-  Assignments result;
-  for (std::size_t k = 0; k < slopes.size(); ++k) {
-    if (k < count) result.set(fmt::format("by[{}]", k), slopes[k]);
-    if (k >= count && slopes[k] != zero)
-      result.list.push_back({fmt::format("adjoints[{}]", first + k - count), slopes[k], true});
-  }
-  return result;
+  return stores_of(gradient(outputs, weights, inputs, is_reverse), count, first);
+}
+
+void CodeWriter::add_adjoint(std::string_view name, const std::vector<Expr>& outputs) {
+  std::vector<Expr> inputs = states;
+  inputs.insert(inputs.end(), plan.directions.begin(), plan.directions.end());
+  const std::vector<Expr> weights = locals("w", outputs.size());
+  add(fmt::format("void {}(Real t, const Real* y, const Real* w, Real* __restrict__ by, Real* __restrict__ "
+                  "adjoints) const",
+                  name),
+      stores_of(is_singular ? gradient(outputs, weights, inputs, true)
+                            : gradient_of_finite(outputs, weights, inputs),
+                states.size(), 0),
+      Level::stage);
 }
 
 void CodeWriter::add_test(std::string_view name, const std::vector<int>& numbers) {

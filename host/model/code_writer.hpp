@@ -50,6 +50,8 @@ class CodeWriter {
   void add(std::string_view signature, const Assignments& assignments, Level level);
   /// One that also returns `result`.
   void add(std::string_view signature, Assignments assignments, Expr result, Level level);
+  /// One that takes weights `w` of `outputs` back to the states, and adds to the directions' `adjoints`.
+  void add_adjoint(std::string_view name, const std::vector<Expr>& outputs);
   /// A function that says whether its argument is among `numbers`.
   void add_test(std::string_view name, const std::vector<int>& numbers);
   /// A function of a state's number, which says whether `roots` use it.
@@ -59,8 +61,7 @@ class CodeWriter {
   /// The states move by `s`, and the directions by `dq`.
   graph::Seeds tangent_seeds();
   /// The derivatives of the weighted sum of `outputs`: by `inputs` into the array `by`, and by `quantities`
-  /// added
-  /// to `adjoints` from `first` on.
+  /// added to `adjoints` from `first` on.
   Assignments pulled_back(const std::vector<Expr>& outputs, const std::vector<Expr>& weights,
                           std::vector<Expr> inputs, const std::vector<Expr>& quantities, bool is_reverse,
                           std::size_t first = 0) const;

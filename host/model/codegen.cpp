@@ -18,10 +18,11 @@ constexpr std::size_t most_forward_parameters = 600;
 constexpr std::size_t most_unrolled_states = 8;
 constexpr std::size_t most_unrolled_tangents = 24;
 
-Expr at_row(Expr x) {
-  return substitute(x, [&](Expr y) {
-    return y->op == Op::time ? x.graph().leaf(Op::column, elapsed_time_column) : Expr{};
-  });
+/// A row that sees the end of its trajectory lies at a time beyond any other.
+Expr at_row(const Model& model, Expr x) {
+  const Expr elapsed = x.graph().leaf(Op::column, elapsed_time_column);
+  const Expr time = model.ends_steady ? choose(model.ends_steady, 1e100, elapsed) : elapsed;
+  return substitute(x, [&](Expr y) { return y->op == Op::time ? time : Expr{}; });
 }
 
 /// Each observation's log density, or 0 at a row that it does not score.
@@ -29,7 +30,7 @@ std::vector<Expr> row_densities(const Model& model) {
   std::vector<Expr> terms;
   for (const Observation& observation : model.observations)
     terms.push_back(choose(model.graph->leaf(Op::column, scored_column(terms.size())),
-                           at_row(observation.log_likelihood()), 0.0));
+                           at_row(model, observation.log_likelihood()), 0.0));
   return terms;
 }
 
@@ -98,13 +99,13 @@ void write_simulation(CodeWriter& code) {
   std::vector<Expr> summaries;
   std::vector<Expr> outputs;
   for (const Report& report : model.reports)
-    (report.varies ? outputs : summaries).push_back(at_row(report.value));
+    (report.varies ? outputs : summaries).push_back(at_row(model, report.value));
   std::vector<Expr> moments;
   for (std::size_t k = 0; k < model.observations.size(); ++k) {
     const Law& law = model.observations[k].law;
-    outputs.push_back(at_row(law.draw(uniforms[k])));
+    outputs.push_back(at_row(model, law.draw(uniforms[k])));
     const Moments of_law = law.family->moments(law.arguments);
-    moments.insert(moments.end(), {at_row(of_law.mean), at_row(of_law.variance)});
+    moments.insert(moments.end(), {at_row(model, of_law.mean), at_row(model, of_law.variance)});
   }
   code.add_count("summaries", summaries.size());
   code.add_count("observations", model.observations.size());
@@ -147,25 +148,34 @@ std::pair<const char*, const char*> step_of(Solver solver) {
   return {"tsit5", "RungeKutta<M, Tsit5>"};
 }
 
-}  // namespace
-
-bool has_room_for_tangents(const Model& model) {
-  std::vector<Expr> roots = model.equation_expressions();
-  std::ranges::copy(model.dose_expressions(), std::back_inserter(roots));
-  return leaves_of(roots, Op::position).size() <= most_forward_parameters;
+/// The most directions for which tangents cost less than going back through the steps.
+std::size_t most_tangents(const CodeOptions& options) {
+  if (const char* forced = std::getenv("MT")) return std::atoi(forced);
+  if (!options.has_long_tape) return 48;
+  return options.solver == Solver::rodas5p ? 3 : 6;
 }
 
-ModelCode generate_code(const Model& model, Task task, Solver solver, bool has_given_rates) {
-  if (model.states.empty() && solver == Solver::rodas5p) solver = Solver::automatic;
-  const Dynamics dynamics = lower_dynamics(model, {has_given_rates, !is_symplectic(solver)});
-  const bool can_reverse = solver == Solver::automatic || solver == Solver::tsit5;
-  if (task == Task::evaluate && !(can_reverse && model.is_reverse(most_forward_parameters)) &&
-      !has_room_for_tangents(model))
+void require_room_for_tangents(const Model& model) {
+  std::vector<Expr> roots = model.equation_expressions();
+  std::ranges::copy(model.dose_expressions(), std::back_inserter(roots));
+  if (leaves_of(roots, Op::position).size() > most_forward_parameters)
     throw InputError(
         fmt::format("{}: the equations use over {} parameters, so their gradient needs reverse mode, which "
-                    "only --solver tsit5 has",
+                    "--gradient forward, verlet and kahanli6 rule out",
                     model.source.name, most_forward_parameters));
-  Tangents plan = plan_tangents(model, dynamics, task == Task::evaluate, can_reverse);
+}
+
+}  // namespace
+
+ModelCode generate_code(const Model& model, const CodeOptions& options) {
+  const Task task = options.task;
+  const Solver solver =
+      model.states.empty() && options.solver == Solver::rodas5p ? Solver::automatic : options.solver;
+  const Dynamics dynamics = lower_dynamics(model, {options.has_given_rates, !is_symplectic(solver)});
+  if (task == Task::evaluate && (is_symplectic(solver) || model.differentiation == Differentiation::forward))
+    require_room_for_tangents(model);
+  Tangents plan = plan_tangents(model, dynamics, task == Task::evaluate,
+                                is_symplectic(solver) ? std::nullopt : std::optional(most_tangents(options)));
   if (is_symplectic(solver)) {
     require_separable(model, solver);
     plan.mix.clear();

@@ -20,12 +20,14 @@ struct ModelCode {
   std::vector<Expr> event_columns;
 };
 
-/// Only Tsit5 has a reverse mode. The other methods carry a tangent for each parameter, which a large model
-/// cannot.
-bool has_room_for_tangents(const Model& model);
+struct CodeOptions {
+  Task task = Task::evaluate;
+  Solver solver = Solver::automatic;  ///< `automatic` gives the explicit method.
+  bool has_given_rates = false;       ///< Whether the data hold infusions.
+  bool has_long_tape = false;  ///< Whether reverse mode has room for a whole solve, as on a CPU's lanes.
+};
 
-/// `automatic` gives the explicit method. Throws InputError if the model does not suit the solver.
-ModelCode generate_code(const Model& model, Task task = Task::evaluate, Solver solver = Solver::automatic,
-                        bool has_given_rates = false);
+/// Throws InputError if the model does not suit the solver.
+ModelCode generate_code(const Model& model, const CodeOptions& options = {});
 
 }  // namespace shoal

@@ -126,10 +126,7 @@ void write_drains(CodeWriter& code) {
 /// What adjoint.hpp needs, but for events.
 void write_adjoints(CodeWriter& code) {
   const std::vector<Expr> weights = code.locals("w", code.states.size());
-  code.add(
-      "void slope_adjoint(Real t, const Real* y, const Real* w, Real* __restrict__ by, Real* __restrict__ "
-      "adjoints) const",
-      code.pulled_back(code.dynamics.slopes, weights, code.states, code.plan.directions, true), Level::stage);
+  code.add_adjoint("slope_adjoint", code.dynamics.slopes);
   code.add("void start_adjoint(const Real* w, Real* __restrict__ adjoints) const",
            code.pulled_back(code.dynamics.initials, weights, {}, code.plan.directions, true), Level::stage);
 }

@@ -113,6 +113,7 @@ void write_events(CodeWriter& code) {
   for (int i = 0; i < std::ssize(code.model.states); ++i)
     if (!code.model.states[i].name.empty()) named.push_back(i);
   code.add_test("must_settle", named);
+  if (code.model.steady) code.add("Real ends_steady() const", {}, code.model.ends_steady, Level::stage);
   code.add_count("settles", code.model.steady ? 1 : 0);
   code.add_count("has_agenda", dynamics.has_agenda ? 1 : 0);
   code.add_count("event_columns", code.event_columns.nodes.size());

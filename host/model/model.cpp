@@ -73,6 +73,17 @@ Observation observation(Model& model, const syntax::Observation& written, Resolv
   return result;
 }
 
+Expr steady_condition(const std::optional<syntax::Expression>& condition, const syntax::Model& written,
+                      Resolver& resolver, const Model& model) {
+  if (!condition) return model.graph->literal(0);
+  const Expr value = resolver.for_equations(resolver.lower(*condition));
+  if (!value.depends_only(graph::on_setting) || written.equations.empty())
+    model.source.fail(condition->place,
+                      "a steady state needs equations, and its condition may use only constants and columns "
+                      "that do not vary within a series");
+  return value;
+}
+
 }  // namespace
 
 /// Every formula gets NaN at the rows that do not use it, where the special functions then do no work.
@@ -111,7 +122,7 @@ std::vector<Expr> Model::row_expressions() const {
 std::vector<Expr> Model::equation_expressions() const {
   std::vector<Expr> roots;
   for (const State& state : states) roots.insert(roots.end(), {state.initial, state.slope});
-  if (steady) roots.push_back(steady);
+  if (steady) roots.insert(roots.end(), {steady, ends_steady});
   for (const Event& event : events) {
     roots.push_back(event.condition);
     for (const auto& [state, value] : event.assignments) roots.push_back(value);
@@ -236,12 +247,9 @@ Model build_model(Source source, const NamedValues& fixed, const ArrayReader& re
   for (const syntax::Input& input : written.inputs) model.declared_columns.push_back(input.name);
   model.series = written.series;
   if (written.time) model.time = time_axis(model.source, *written.time, resolver);
-  if (written.steady) {
-    model.steady = resolver.for_equations(resolver.lower(*written.steady));
-    if (!model.steady.depends_only(graph::on_setting) || written.equations.empty())
-      model.source.fail(written.steady->place,
-                        "'start steady' needs equations, and its condition may use only constants and "
-                        "columns that do not vary within a series");
+  if (written.steady || written.ends_steady) {
+    model.steady = steady_condition(written.steady, written, resolver, model);
+    model.ends_steady = steady_condition(written.ends_steady, written, resolver, model);
   }
   resolver.complete();
   model.parameters.assign(model.slots.begin(),
@@ -253,6 +261,10 @@ Model build_model(Source source, const NamedValues& fixed, const ArrayReader& re
   for (const syntax::Event& event : written.events)
     model.events.push_back(resolve_event(event, resolver, model));
   for (const syntax::Dose& dose : written.doses) model.doses.push_back(resolve_dose(dose, resolver, model));
+  if (written.ends_steady && !(model.doses.empty() && model.flows.empty()))
+    model.source.fail(
+        written.ends_steady->place,
+        "'end steady' cannot go with doses or flows; for a train of doses, use the column 'ss'");
   check_dynamics(model);
   return model;
 }

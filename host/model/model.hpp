@@ -187,7 +187,10 @@ struct Model {
   std::vector<std::size_t> prior_order;  ///< Each parameter comes after those that its prior uses.
   std::vector<std::string> networks;
   std::vector<State> states;
-  Expr steady;  ///< Whether a solve first settles to a steady state. Empty if none does.
+  /// Whether a solve first settles to a steady state, and whether its rows see the one that it ends in. Both
+  /// are empty if the model has neither statement.
+  Expr steady;
+  Expr ends_steady;
   std::vector<Flow> flows;
   std::vector<Event> events;
   std::vector<DoseTarget> doses;

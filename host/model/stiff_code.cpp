@@ -42,18 +42,29 @@ void write_factor(CodeWriter& code, const SparseLu& lu, const std::vector<Sparse
            text + "    return least;\n");
 }
 
-void write_substitute(CodeWriter& code, const SparseLu& lu) {
+/// Solves L U x = b in place or, transposed, U' L' x = b.
+void write_substitute(CodeWriter& code, const SparseLu& lu, bool is_transposed) {
   std::string text;
   const auto subtract = [&](int row, int column) {
-    text += fmt::format("    x[{}] -= w[{}] * x[{}];\n", row, lu.slots.at({row, column}), column);
+    text += fmt::format("    x[{}] -= w[{}] * x[{}];\n", is_transposed ? column : row,
+                        lu.slots.at({row, column}), is_transposed ? row : column);
   };
-  for (const SparseLu::Pivot& pivot : lu.pivots)
+  const auto lower = [&](const SparseLu::Pivot& pivot) {
     for (const int row : pivot.below) subtract(row, pivot.at);
-  for (auto pivot = lu.pivots.rbegin(); pivot != lu.pivots.rend(); ++pivot) {
-    for (const int column : pivot->right) subtract(pivot->at, column);
-    text += fmt::format("    x[{}] *= w[{}];\n", pivot->at, lu.slots.at({pivot->at, pivot->at}));
-  }
-  code.add("static void substitute(const Real* __restrict__ w, Real* __restrict__ x)", text);
+  };
+  const auto upper = [&](const SparseLu::Pivot& pivot) {
+    const std::string division =
+        fmt::format("    x[{}] *= w[{}];\n", pivot.at, lu.slots.at({pivot.at, pivot.at}));
+    if (is_transposed) text += division;
+    for (const int column : pivot.right) subtract(pivot.at, column);
+    if (!is_transposed) text += division;
+  };
+  for (const SparseLu::Pivot& pivot : lu.pivots) is_transposed ? upper(pivot) : lower(pivot);
+  for (auto pivot = lu.pivots.rbegin(); pivot != lu.pivots.rend(); ++pivot)
+    is_transposed ? lower(*pivot) : upper(*pivot);
+  code.add(fmt::format("static void substitute{}(const Real* __restrict__ w, Real* __restrict__ x)",
+                       is_transposed ? "_transposed" : ""),
+           text);
 }
 
 }  // namespace
@@ -76,18 +87,27 @@ void write_linear_algebra(CodeWriter& code) {
   code.add("void bend(const Real* p, const Real* s, const Real* dq, Real* __restrict__ out) const",
            Assignments().fill("out", code.plan.directions.empty() ? std::vector<Expr>{} : bends),
            Level::bend);
-  std::string products;
-  for (std::size_t n = 0; n < pattern.size(); ++n)
-    if (bends[states + n] != code.zero)
-      products +=
-          fmt::format("    sum[{}] += bend[states + {}] * g[{}];\n", pattern[n].first, n, pattern[n].second);
-  code.add("static void add_bend(const Real* bend, const Real* g, Real* __restrict__ sum)", products);
+  const auto for_each_bend = [&](const char* line) {
+    std::string text;
+    for (std::size_t n = 0; n < pattern.size(); ++n)
+      if (bends[states + n] != code.zero)
+        text += fmt::format(fmt::runtime(line), pattern[n].first, pattern[n].second, states + n);
+    return text;
+  };
+  code.add("static void add_bend(const Real* bend, const Real* g, Real* __restrict__ sum)",
+           for_each_bend("    sum[{0}] += bend[{2}] * g[{1}];\n"));
   code.add("void linearize(Real t, const Real* y, Real* __restrict__ linear, Real* __restrict__ p) const",
            Assignments().fill("linear", linear).fill("p", code.curvatures.nodes), Level::stage);
 
   const SparseLu lu(states, pattern);
   write_factor(code, lu, pattern);
-  write_substitute(code, lu);
+  write_substitute(code, lu, false);
+  if (code.plan.is_reverse) {
+    write_substitute(code, lu, true);
+    code.add("static void add_outer(const Real* w, const Real* g, Real* __restrict__ sum)",
+             for_each_bend("    sum[{2}] += w[{0}] * g[{1}];\n"));
+    code.add_adjoint("linear_adjoint", linear);
+  }
   code.add_count("is_singular", code.is_singular ? 1 : 0);
   code.add_count("jacobian_entries", pattern.size());
   code.add_count("factor_entries", lu.slots.size());

@@ -8,14 +8,12 @@
 
 namespace shoal {
 
-/// Beyond this many, going back through the steps costs less than a tangent for each direction.
-constexpr std::size_t most_tangents = 16;
-
 bool is_chain_level(Expr x) {
   return x.depends(graph::on_position) && x.depends_only(graph::on_position | graph::on_setting);
 }
 
-Tangents plan_tangents(const Model& model, const Dynamics& dynamics, bool has_directions, bool can_reverse) {
+Tangents plan_tangents(const Model& model, const Dynamics& dynamics, bool has_directions,
+                       std::optional<std::size_t> most_tangents) {
   std::map<Expr, Expr> sizes;
   for (const Parameter& parameter : model.slots) sizes[parameter.value] = parameter.typical_size;
   const auto is_parameter = [&](Expr x) { return sizes.contains(x); };
@@ -27,7 +25,7 @@ Tangents plan_tangents(const Model& model, const Dynamics& dynamics, bool has_di
   if (has_directions) plan.directions = behind.size() < entering.size() ? behind : entering;
 
   plan.is_reverse =
-      can_reverse && !plan.directions.empty() && model.is_reverse(plan.directions.size(), most_tangents);
+      most_tangents && !plan.directions.empty() && model.is_reverse(plan.directions.size(), *most_tangents);
   if (plan.is_reverse) plan.directions = entering;
   plan.by_state = jacobian(dynamics.slopes, model.graph->leaves(graph::Op::state, dynamics.slopes.size()));
   if (!plan.is_reverse) {

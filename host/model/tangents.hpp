@@ -24,6 +24,9 @@ struct Tangents {
   std::vector<Expr> mix;
 };
 
-Tangents plan_tangents(const Model& model, const Dynamics& dynamics, bool has_directions, bool can_reverse);
+/// Beyond `most_tangents` directions the gradient is taken backwards. A method without it has no reverse
+/// mode.
+Tangents plan_tangents(const Model& model, const Dynamics& dynamics, bool has_directions,
+                       std::optional<std::size_t> most_tangents);
 
 }  // namespace shoal

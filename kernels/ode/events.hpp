@@ -34,8 +34,10 @@ class Events {
   }
 
   SHOAL_INLINE Mask is_settling() const { return Model::settles ? model_.held[0] != 0.0 : no_lanes(); }
-  /// Whether the solve has yet to reach its start.
-  SHOAL_INLINE Mask is_early() const { return agenda.is_cycling | is_settling(); }
+  /// Whether the rows must wait, for the solve to reach its start or its final steady state.
+  SHOAL_INLINE Mask is_early() const {
+    return Model::settles ? agenda.is_cycling | is_settling() | settler.is_ending : agenda.is_cycling;
+  }
 
   /// Finds the next event, once the step has been started afresh.
   template <class Step, class Control>
@@ -49,7 +51,7 @@ class Events {
 
   SHOAL_INLINE void schedule(Real t) {
     const Real listed =
-        select(is_settling(), settler.stretch, select(wraps_next(), splat(agenda.period), agenda.time));
+        select(rests_next(), settler.stretch, select(wraps_next(), splat(agenda.period), agenda.time));
     const Real flips = switches.next_time(t);
     const Mask is_switch = flips <= listed * (1 + time_rounding);
     time = select(is_switch, flips, listed);
@@ -64,7 +66,7 @@ class Events {
     Real t = control.t;
     Real* const causes = model_.causes;
     const Mask unswitched = due & !switches.pick(t, due, causes + first_when + Model::whens);
-    const Mask rests = unswitched & is_settling();
+    const Mask rests = unswitched & rests_next();
     const Mask listed = unswitched & !rests;
     const Mask wraps = listed & wraps_next();
     causes[cause_begin] = indicator(listed & !wraps & !agenda.is_end());
@@ -83,7 +85,7 @@ class Events {
     }
     Mask chatters = switches.flip(t, causes + first_when + Model::whens);
     if constexpr (Model::settles) {
-      settler.end_stretch(model_, step.y, control, rests);
+      settler.end_stretch(model_, step.y, control, switches.next_time(t), rests);
       switches.forget_flips(rests);
       t = control.t;
     }
@@ -124,6 +126,9 @@ class Events {
   static constexpr bool is_mixed = Model::controlled > states;
   static constexpr int longest_cascade = 32;
 
+  SHOAL_INLINE Mask rests_next() const {
+    return Model::settles ? is_settling() | (settler.is_ending & (agenda.time == infinity())) : no_lanes();
+  }
   SHOAL_INLINE Mask wraps_next() const { return agenda.is_cycling & !(agenda.time < agenda.end_of_cycle()); }
 
   /// Calls visit(n, tangent, weights) for the mixed tangent and then for each direction.

@@ -16,23 +16,16 @@ struct Rosenbrock : Stages<Model, Method::stages + 1> {
   /// Its dense output is far less accurate than its steps on stiff components, so it stops at each row.
   static constexpr bool is_dense = false;
   static constexpr int stages = Method::stages;
+  /// The increments and, where a slope can be infinite, the slope at the start.
+  static constexpr int recorded_stages = stages + Model::is_singular;
   static constexpr int states = Model::states;
 
   SHOAL_INLINE void attempt(const Model& model, Real t, Real h) {
     static constexpr Method method;
     per_step_ = 1.0 / h;
     Linear linear;
-    // A root's slope is vast near zero, so a state that this step will swamp counts as zero.
-    SHOAL_UNROLL_STATES
-    for (int i = 0; i < states; ++i)
-      this->end[i] = Model::is_singular
-                         ? select(abs(this->y[i]) < 1e-6 * h * abs(this->k[0][i]), splat(0), this->y[i])
-                         : this->y[i];
-    model.linearize(t, this->end, linear, curvatures_);
-    keep_finite(linear);
-    const Real shift = per_step_ * (1 / method.gamma);
-    // There is no pivoting. A small pivot rejects the step, and a shorter one has a heavier diagonal.
-    const Mask is_sound = Model::factor(shift, linear, factors_) > 1e-5 * shift;
+    const Mask is_sound =
+        linearize(model, t, h, this->y, this->k[0], this->end, linear, curvatures_, factors_);
     Linear bend;
     if constexpr (is_mixed) bend_of(model, Model::directions, this->y + states, bend);
 
@@ -75,15 +68,91 @@ struct Rosenbrock : Stages<Model, Method::stages + 1> {
     for (int i = 0; i < states; ++i) tangent_end[i] += increments[stages - 1][i];
   }
 
+  SHOAL_INLINE const Real* recorded_stage(int s) const { return s < stages ? increments_[s] : this->k[0]; }
+
+  /// The transpose of `replay`, for a step on a tape. `by_end` holds the derivatives by the states at its
+  /// end, and `by_side` is filled with those by each stage's right side. Those by the states at its start are
+  /// added to `by_start`.
+  template <class Taken>
+  SHOAL_INLINE static void undo(const Model& model, const Taken& step, const Real* by_end,
+                                Reals<states> (&by_side)[stages], bool /*has_rows*/, Real* by_start,
+                                Real* adjoints) {
+    static constexpr Method method;
+    const Real h = larger(step.h, splat(no_length));
+    const Real per_step = 1.0 / h;
+    Reals<states> origin;
+    Linear linear;
+    Reals<Model::curvatures> curvatures;
+    Reals<Model::factor_entries> factors;
+    linearize(model, step.t, h, step.y, step.k[recorded_stages - 1], origin, linear, curvatures, factors);
+    Linear by_linear{};
+    Reals<states> by_argument[stages];
+    SHOAL_UNROLL_STAGES
+    for (int s = stages - 1; s >= 0; --s) {
+      Reals<states> argument;
+      SHOAL_UNROLL_STATES
+      for (int i = 0; i < states; ++i) {
+        Real ahead = step.y[i];
+        Real back = s == stages - 1 ? by_end[i] : splat(0);
+        Real coupled{};
+        SHOAL_UNROLL
+        for (int j = 0; j < stages; ++j) {
+          if (j < s) ahead += method.a[s][j] * step.k[j][i];
+          if (j > s) back += method.a[j][s] * by_argument[j][i];
+          if (j > s) coupled += method.coupling[j][s] * by_side[j][i];
+        }
+        argument[i] = ahead;
+        by_side[s][i] = back + coupled * per_step;
+      }
+      Model::substitute_transposed(factors, by_side[s]);
+      Model::add_outer(by_side[s], step.k[s], by_linear);
+      model.slope_adjoint(step.t + method.c[s] * h, argument, by_side[s], by_argument[s], adjoints);
+      SHOAL_UNROLL_STATES
+      for (int i = 0; i < states; ++i) {
+        if constexpr (Model::uses_time) by_linear[i] += (h * method.d[s]) * by_side[s][i];
+        if (s == stages - 1) by_argument[s][i] += by_end[i];
+        by_start[i] += by_argument[s][i];
+      }
+    }
+    Reals<states> by_origin;
+    if constexpr (Model::is_singular) {
+      Reals<Model::directions> own{};
+      model.linear_adjoint(step.t, origin, by_linear, by_origin, own);
+      for (int j = 0; j < Model::directions; ++j) adjoints[j] += if_finite(own[j]);
+    } else {
+      model.linear_adjoint(step.t, origin, by_linear, by_origin, adjoints);
+    }
+    SHOAL_UNROLL_STATES
+    for (int i = 0; i < states; ++i) by_start[i] += if_finite(by_origin[i]);
+  }
+
  private:
   static constexpr bool is_mixed = Model::controlled > states;
   /// f_t and then the entries of J that are not always zero, or their tangents.
   using Linear = Reals<states + Model::jacobian_entries>;
 
   /// An infinite slope, as of a root at zero, lasts only an instant, and is left out.
+  SHOAL_INLINE static Real if_finite(Real x) {
+    return Model::is_singular ? select(is_finite(x), x, splat(0)) : x;
+  }
+
   SHOAL_INLINE static void keep_finite(Linear& linear) {
     for (int n = 0; Model::is_singular && n < states + Model::jacobian_entries; ++n)
-      linear[n] = select(is_finite(linear[n]), linear[n], splat(0));
+      linear[n] = if_finite(linear[n]);
+  }
+
+  /// Factors W, with J taken at `origin`. Gives the lanes in which the factors are sound.
+  SHOAL_INLINE static Mask linearize(const Model& model, Real t, Real h, const Real* y, const Real* slope,
+                                     Real* origin, Linear& linear, Real* curvatures, Real* factors) {
+    // A root's slope is vast near zero, so a state that this step will swamp counts as zero.
+    SHOAL_UNROLL_STATES
+    for (int i = 0; i < states; ++i)
+      origin[i] = Model::is_singular ? select(abs(y[i]) < 1e-6 * h * abs(slope[i]), splat(0), y[i]) : y[i];
+    model.linearize(t, origin, linear, curvatures);
+    keep_finite(linear);
+    const Real shift = (1.0 / h) * (1 / Method().gamma);
+    // There is no pivoting. A small pivot rejects the step, and a shorter one has a heavier diagonal.
+    return Model::factor(shift, linear, factors) > 1e-5 * shift;
   }
 
   SHOAL_INLINE void bend_of(const Model& model, int direction, const Real* tangent, Linear& bend) const {

@@ -9,11 +9,11 @@ namespace shoal::kernel {
 template <class Model, class Method>
 struct RungeKutta : Stages<Model, Method::stages> {
   using Control = Controller<Model, RungeKutta>;
-  using Tableau = Method;
   static constexpr int order = Method::order;
   static constexpr bool is_dense = true;
   static constexpr int stages = Method::stages;
   static constexpr int last = stages - 1;
+  static constexpr int recorded_stages = last;
   static constexpr int states = Model::states;
   using Stages<Model, stages>::y;
   using Stages<Model, stages>::end;
@@ -70,6 +70,42 @@ struct RungeKutta : Stages<Model, Method::stages> {
       SHOAL_UNROLL
       for (int s = 0; s < stages; ++s) sum += weights[s] * k[s][i];
       between[i] = sum;
+    }
+  }
+
+  SHOAL_INLINE const Real* recorded_stage(int s) const { return k[s]; }
+
+  /// The transpose of `replay`, for a step on a tape. `by_end` holds the derivatives by the states at its
+  /// end, and `by_slope` any by its stages' slopes. Those by the states at its start are added to `by_start`.
+  template <class Taken>
+  SHOAL_INLINE static void undo(const Model& model, const Taken& step, const Real* by_end,
+                                Reals<states> (&by_slope)[stages], bool has_rows, Real* by_start,
+                                Real* adjoints) {
+    static constexpr Method method;
+    Reals<states> by_argument[stages];
+    SHOAL_UNROLL_STAGES
+    for (int s = last; s >= 0; --s) {
+      Reals<states> argument;
+      SHOAL_UNROLL_STATES
+      for (int i = 0; i < states; ++i) {
+        Real ahead{};
+        Real back{};
+        SHOAL_UNROLL
+        for (int j = last; j >= 0; --j) {
+          if (j < s) ahead += method.a[s][j] * step.k[j][i];
+          if (j > s) back += method.a[j][s] * by_argument[j][i];
+        }
+        argument[i] = step.y[i] + step.h * ahead;
+        by_slope[s][i] += step.h * back;
+        by_argument[s][i] = splat(0);
+      }
+      if (s < last || has_rows)
+        model.slope_adjoint(step.t + method.c[s] * step.h, argument, by_slope[s], by_argument[s], adjoints);
+      SHOAL_UNROLL_STATES
+      for (int i = 0; i < states; ++i) {
+        if (s == last) by_argument[s][i] += by_end[i];
+        by_start[i] += by_argument[s][i];
+      }
     }
   }
 

@@ -38,7 +38,7 @@ class Solve {
       Timeline events(model_, data_.events, segment_, step_.y);
       step_.start(model_, splat(0));
       Control control(model_, settings, larger(span, splat(events.agenda.period)), limits.budget, step_);
-      if constexpr (Model::settles) events.settler.begin(control, events.is_settling());
+      if constexpr (Model::settles) events.settler.begin(model_, control);
       events.look_ahead(step_, control, wanted, wanted);
       const Scalar implicit_cost =
           cost_of_implicit(limits, events.agenda.size() + (events.agenda.period > 0 ? 20 : 0));
@@ -75,7 +75,7 @@ class Solve {
   static constexpr int directions = Sink::directions;
 
   static constexpr bool has_gradient = directions > 0 || Sink::records;
-  using Sensitivity = kernel::Sensitivity<states, Step::is_dense ? stages : 1>;
+  using Sensitivity = kernel::Sensitivity<states, Step::is_dense ? stages : 0>;
 
   /// In explicit steps, or 0 if there is none to hand over to. An implicit method stops at each row, and
   /// follows each dose's fast transient.
@@ -156,7 +156,9 @@ class Solve {
       emptied = emptied | empties;
     }
     if constexpr (Sink::records)
-      if (any(emptied)) sink_.tape->push(Entry::drain, marks);
+      if (any(emptied))
+        if (auto* drain = sink_.tape->template push<typename Tape<Model>::Drain>(Entry::drain))
+          copy<states>(marks, drain->emptied);
     if (any(emptied)) step_.restart(model_, t, emptied);
   }
 

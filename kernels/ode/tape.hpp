@@ -13,7 +13,7 @@ enum class Entry { step, rows, drain, event_begins, jump, event_ends };
 template <int States, int Stages>
 struct Sensitivity {
   Reals<States> state;
-  Reals<States> stage[Stages];
+  Reals<(Stages > 0 ? States : 0)> stage[Stages > 0 ? Stages : 1];
 };
 
 template <int Count>
@@ -27,10 +27,11 @@ class Tape {
   using Step = typename Model::template Step<Model>;
   static constexpr int states = Model::states;
 
+  /// A lane that did not take the step has zeros for its length and its stages.
   struct Taken {
     Real t, h, accepted, kept;
     Reals<states> y;
-    Reals<states> k[Step::stages - 1];
+    Reals<states> k[Step::recorded_stages];
     Reals<Model::held_values> held;
   };
   /// What an event's functions were called with.
@@ -41,7 +42,11 @@ class Tape {
     Reals<Model::held_values> held;
     Reals<Model::cause_values> causes;
   };
-  using Rows = Sensitivity<states, Step::stages>;
+  /// Which states were set to zero.
+  struct Drain {
+    Reals<states> emptied;
+  };
+  using Rows = Sensitivity<states, Step::is_dense ? Step::stages : 0>;
 
   static constexpr Index largest_record = 1 + (sizeof(Taken) + sizeof(Moment) + sizeof(Rows)) / sizeof(Real);
   /// A GPU reserves this much for every thread that it can hold.
@@ -52,53 +57,68 @@ class Tape {
     return room;
   }();
 
-  SHOAL_INLINE explicit Tape(Real* cells) : cells_(cells) {}
+  /// A record that begins near the ring's end runs on past it.
+  static constexpr Index cells = capacity + largest_record;
+
+  SHOAL_INLINE explicit Tape(Real* memory) : cells_(memory) {}
+
+  /// Room for the next record, or null if the way back has already passed it.
+  template <class Record>
+  SHOAL_INLINE Record* push(Entry entry) {
+    const Index first = size_;
+    size_ += sizeof(Record) / sizeof(Real) + 1;
+    if (size_ > limit_) return nullptr;
+    cell(size_ - 1) = splat(static_cast<Scalar>(entry));
+    end_ = size_;
+    return reinterpret_cast<Record*>(&cell(first));
+  }
 
   template <class Record>
   SHOAL_INLINE void push(Entry entry, const Record& record) {
-    constexpr int count = sizeof record / sizeof(Real);
-    if (size_ + count < limit_) {
-      const Real* values = reinterpret_cast<const Real*>(&record);
-      SHOAL_ROLL for (int i = 0; i < count; ++i) cell(size_ + i) = values[i];
-      cell(size_ + count) = splat(static_cast<Scalar>(entry));
-      end_ = size_ + count + 1;
-    }
-    size_ += count + 1;
+    if (Record* room = push<Record>(entry)) *room = record;
   }
 
   SHOAL_INLINE void add_step(const Model& model, const Step& step, Real t, Real h, Mask accepted, Mask kept) {
-    Taken taken{t, select(accepted, h, splat(0)), indicator(accepted), indicator(kept)};
-    copy<states>(step.y, taken.y);
-    for (int s = 0; s < Step::stages - 1; ++s) copy<states>(step.k[s], taken.k[s]);
-    copy<Model::held_values>(model.held, taken.held);
-    push(Entry::step, taken);
+    Taken* taken = push<Taken>(Entry::step);
+    if (taken == nullptr) return;
+    taken->t = t;
+    taken->h = select(accepted, h, splat(0));
+    taken->accepted = indicator(accepted);
+    taken->kept = indicator(kept);
+    SHOAL_UNROLL_STATES
+    for (int i = 0; i < states; ++i) {
+      taken->y[i] = step.y[i];
+      SHOAL_UNROLL
+      for (int s = 0; s < Step::recorded_stages; ++s)
+        taken->k[s][i] = select(kept, step.recorded_stage(s)[i], splat(0));
+    }
+    copy<Model::held_values>(model.held, taken->held);
   }
 
   template <class Row>
   SHOAL_INLINE void add_moment(Entry entry, const Model& model, const Step& step, const Row& row, Real t) {
-    Moment moment{t};
-    copy<states>(step.y, moment.y);
-    copy<states>(step.k[0], moment.slope);
-    for (int i = 0; i < Model::event_columns; ++i) moment.row[i] = row[i];
-    copy<Model::held_values>(model.held, moment.held);
-    copy<Model::cause_values>(model.causes, moment.causes);
-    push(entry, moment);
+    Moment* moment = push<Moment>(entry);
+    if (moment == nullptr) return;
+    moment->t = t;
+    copy<states>(step.y, moment->y);
+    copy<states>(step.k[0], moment->slope);
+    for (int i = 0; i < Model::event_columns; ++i) moment->row[i] = row[i];
+    copy<Model::held_values>(model.held, moment->held);
+    copy<Model::cause_values>(model.causes, moment->causes);
   }
 
   SHOAL_INLINE bool has_overflowed() const { return end_ > capacity; }
   /// Whether the last record that is left is still in memory.
   SHOAL_INLINE bool can_pop() const {
-    return left_ > 0 && (!has_overflowed() || left_ - largest_record >= end_ - capacity);
+    return left_ > 0 && (!has_overflowed() || left_ - 2 * largest_record >= end_ - capacity);
   }
   SHOAL_INLINE bool is_empty() const { return left_ == 0; }
   SHOAL_INLINE bool is_next(Entry entry) const { return any(cell(left_ - 1) == static_cast<Scalar>(entry)); }
 
   template <class Record>
-  SHOAL_INLINE void pop(Record& record) {
-    constexpr int count = sizeof record / sizeof(Real);
-    left_ -= count + 1;
-    Real* values = reinterpret_cast<Real*>(&record);
-    SHOAL_ROLL for (int i = 0; i < count; ++i) values[i] = cell(left_ + i);
+  SHOAL_INLINE const Record& pop() {
+    left_ -= sizeof(Record) / sizeof(Real) + 1;
+    return reinterpret_cast<const Record&>(cell(left_));
   }
 
   SHOAL_INLINE void turn_back() { left_ = end_; }

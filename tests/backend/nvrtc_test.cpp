@@ -57,7 +57,7 @@ x'' = -b * sin(x)
 observe y ~ negbinomial(size = b, mean = x^2)
 observe z ~ binomial(100, b))"});
   const Cubin cubin =
-      compile_cubin(generate_code(model, Task::simulate, Solver::kahanli6).source + Bands::source +
+      compile_cubin(generate_code(model, {Task::simulate, Solver::kahanli6}).source + Bands::source +
                         fmt::format("static_assert(sizeof(shoal::kernel::SimulateArguments) == {} && "
                                     "sizeof(shoal::kernel::SiftArguments) == {});",
                                     sizeof(kernel::SimulateArguments), sizeof(kernel::SiftArguments)),
@@ -70,7 +70,7 @@ TEST_P(Nvrtc, CompilesEventsAndTheImplicitMethod) {
   const Model model = build_model(
       {"all.shoal", example("oral.shoal") + "when central < V: gut = gut + floor(t)\nreport r = flow(C, 2)"});
   for (const Task task : {Task::evaluate, Task::simulate})
-    EXPECT_THAT(compile_cubin(generate_code(model, task, Solver::rodas5p, true).source, GetParam()).report,
+    EXPECT_THAT(compile_cubin(generate_code(model, {task, Solver::rodas5p, true}).source, GetParam()).report,
                 HasSubstr("entry function"));
 }
 

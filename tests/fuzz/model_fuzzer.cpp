@@ -13,7 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
     // A large model is slow under the sanitizers, and takes no other path.
     if (model.graph->size() > 3000) return 0;
     shoal::generate_code(model);
-    shoal::generate_code(model, shoal::Task::simulate, shoal::Solver::rodas5p);
+    shoal::generate_code(model, {shoal::Task::simulate, shoal::Solver::rodas5p});
   } catch (const shoal::InputError&) {
     return 0;
   }
