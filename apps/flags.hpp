@@ -2,6 +2,7 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <fmt/format.h>
 
 #include "shoal/shoal.hpp"
 
@@ -9,16 +10,11 @@ namespace shoal::app {
 
 template <class Choice>
 void add_choice(CLI::App& command, const char* flag, Choice& choice, const char* meaning) {
-  const auto words = names_of(choice);
-  const std::vector<std::string> names(words.begin(), words.end());
   command
       .add_option_function<std::string>(
-          flag,
-          [&choice, names](const std::string& name) {
-            choice = static_cast<Choice>(std::ranges::find(names, name) - names.begin());
-          },
+          flag, [&choice, flag](const std::string& word) { choice = choice_named<Choice>(word, flag); },
           meaning)
-      ->check(CLI::IsMember(names))
+      ->type_name(fmt::to_string(fmt::join(names_of(choice), "|")))
       ->default_str(name_of(choice));
 }
 

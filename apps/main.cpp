@@ -2,14 +2,13 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <thread>
-#include <utility>
 
 #include "apps/flags.hpp"
-#include "apps/printing.hpp"
 #include "apps/progress_bar.hpp"
 #include "shoal/shoal.hpp"
 
@@ -32,8 +31,11 @@ void stop_on_signals(SampleOptions& options) {
 class Shell {
  public:
   Shell() {
-    app_.set_version_flag("--version", "shoal " SHOAL_VERSION);
+    app_.set_version_flag("--version", "shoal " + version());
     app_.require_subcommand(1);
+    app_.footer(
+        "Example: shoal sample lynx_hare.shoal lynx_hare.csv\n'shoal COMMAND --help' gives a command's "
+        "options.");
     add_check();
     add_fit("sample", "Sample the posterior", "lynx_hare.shoal lynx_hare.csv --seed 1", sampling_, sample);
     add_simulate();
@@ -48,7 +50,7 @@ class Shell {
     CLI::App& summary = add("summary", "Print a saved run's results again", "lynx_hare.run",
                             [&] { show(read_run(source_)); });
     summary.add_option("RUN", source_, "The run's folder")->required();
-    add("devices", "List the CPU and any GPUs", "", [] { print(devices()); });
+    add("devices", "List the CPU and any GPUs", "", [] { fmt::print("{}", to_text(devices())); });
   }
 
   int run(int count, char** words) {
@@ -69,7 +71,7 @@ class Shell {
   CLI::App& add(const char* name, const char* purpose, const char* example,
                 const std::function<void()>& action) {
     CLI::App& command = *app_.add_subcommand(name, purpose);
-    command.footer(fmt::format("Example: shoal {} {}", name, example));
+    command.footer(fmt::format("Example: shoal {}{}{}", name, *example != '\0' ? " " : "", example));
     return *command.callback(action);
   }
 
@@ -82,37 +84,23 @@ class Shell {
 
   void add_encoding(CLI::App& command) {
     command.add_option("--encoding", encoding_,
-                       "That of DATA, if it is not UTF-8: windows-1252, utf-16, ...");
+                       "That of the data, if it is not UTF-8: windows-1252, utf-16, ...");
   }
 
   void add_output(CLI::App& command, const char* by_default) {
     command.add_option("-o,--output", folder_, fmt::format("The folder to write (default: {})", by_default));
   }
 
-  bool is_petab() const { return source_.extension() == ".yaml" || source_.extension() == ".yml"; }
-
-  /// Reads the model, and any data.
-  void read_inputs(bool needs_data) {
-    if (is_petab()) {
-      if (!data_.empty()) throw InputError("a PEtab problem brings its own data, so give no table");
-      problem_ = read_petab(source_);
-      rows_ = problem_.data;
-      return;
-    }
-    if (std::filesystem::path(data_).extension() == ".shoal")
-      throw InputError(
-          fmt::format("the model comes first, and then the data: {} {}", data_, source_.string()));
-    if (needs_data && data_.empty()) throw InputError("DATA is required: give the table after the model");
-    problem_ = {.model = read_model(source_), .has_priors = true};
-    rows_ = data();
-  }
+  Problem problem() const { return read_problem(source_, data_, encoding_); }
 
   std::optional<Input> data() const {
     return data_.empty() ? std::nullopt : std::optional(read_input(data_, encoding_));
   }
 
   void show(const Run& run) {
-    print(run);
+    const char* no_colour = std::getenv("NO_COLOR");
+    fmt::print("{}",
+               to_text(run, isatty(STDOUT_FILENO) != 0 && (no_colour == nullptr || *no_colour == '\0')));
     status_ = run.converged() ? trustworthy : not_trustworthy;
   }
 
@@ -130,21 +118,13 @@ class Shell {
   }
 
   void add_check() {
-    CLI::App& command =
-        add("check", "Show what Shoal understands of a model and its data",
-            "decay.shoal decay.csv --set k=0.3 --set sigma=0.1 --json", [&] {
-              read_inputs(false);
-              checking_.set.merge(problem_.nominal);
-
-              Description description = check(problem_.model, rows_, checking_);
-              // Published problems have nominal values a rounding error outside their bounds.
-              if (auto& point = description.evaluation;
-                  is_petab() && point && std::isfinite(point->log_likelihood) && std::isinf(point->log_prior))
-                description.notes.push_back(std::exchange(point->failure, ""));
-              json_ ? fmt::print("{}\n", to_json(description)) : print(description);
-              if (description.evaluation && !description.evaluation->failure.empty())
-                throw InputError(description.evaluation->failure);
-            });
+    CLI::App& command = add("check", "Show what Shoal understands of a model and its data",
+                            "decay.shoal decay.csv --set k=0.3 --set sigma=0.1 --json", [&] {
+                              const Description description = check(problem(), checking_);
+                              fmt::print("{}", json_ ? to_json(description) + "\n" : to_text(description));
+                              if (description.evaluation && !description.evaluation->failure.empty())
+                                throw InputError(description.evaluation->failure);
+                            });
     add_inputs(command);
     add_flags(command, checking_);
     command.add_flag("--json", json_, "Print JSON");
@@ -153,13 +133,8 @@ class Shell {
   template <class Options, class Fit>
   void add_fit(const char* name, const char* purpose, const char* example, Options& options, Fit* fit) {
     CLI::App& command = add(name, purpose, example, [&, fit] {
-      read_inputs(true);
-      // Bounds alone are no reason to prefer small values, as the density of a log-uniform prior would.
-      if constexpr (std::is_same_v<OptimizeOptions, Options>)
-        if (!problem_.has_priors && app_.get_subcommand("optimize")->count("--objective") == 0)
-          options.objective = Objective::mle;
       if constexpr (std::is_base_of_v<SampleOptions, Options>) stop_on_signals(options);
-      show_work(options, ".run", [&] { return fit(problem_.model, *rows_, folder_, options); });
+      show_work(options, ".run", [&] { return fit(problem(), folder_, options); });
     });
     add_inputs(command);
     add_output(command, "./NAME.run for NAME.shoal");
@@ -167,13 +142,10 @@ class Shell {
   }
 
   void add_simulate() {
-    CLI::App& command = add("simulate", "Follow trajectories with parameters drawn from their priors",
-                            "lotka_volterra.shoal --times 0:10:0.1", [&] {
-                              read_inputs(false);
-                              show_work(simulating_, ".run", [&] {
-                                return simulate(problem_.model, rows_, folder_, simulating_);
-                              });
-                            });
+    CLI::App& command = add(
+        "simulate", "Follow trajectories with parameters drawn from their priors",
+        "lotka_volterra.shoal --times 0:10:0.1",
+        [&] { show_work(simulating_, ".run", [&] { return simulate(problem(), folder_, simulating_); }); });
     add_inputs(command);
     add_output(command, "./NAME.run for NAME.shoal");
     add_flags(command, simulating_);
@@ -202,8 +174,7 @@ class Shell {
           const std::vector<Comparison> comparison = compare(runs_);
           if (folder_.empty()) folder_ = "compare.run";
           save_comparison(comparison, folder_);
-          print(comparison);
-          fmt::print("Saved in {}\n", folder_);
+          fmt::print("{}Saved in {}\n", to_text(comparison), folder_);
           if (!std::ranges::all_of(comparison, [](const Comparison& row) { return row.problems.empty(); }))
             status_ = not_trustworthy;
         });
@@ -216,8 +187,6 @@ class Shell {
   std::filesystem::path source_;  ///< The model or the run.
   std::string data_;
   std::string encoding_;
-  PetabProblem problem_;  ///< Or just a model.
-  std::optional<Input> rows_;
   std::string folder_;
   std::vector<std::filesystem::path> runs_;
   RunOptions checking_;

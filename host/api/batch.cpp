@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <future>
+#include <utility>
 
 #include "host/backend/cpu/cpu_backend.hpp"
 #include "host/backend/shared_device.hpp"
@@ -60,17 +61,16 @@ struct Finished {
   }
 };
 
-std::vector<FitRecord> gathered(std::vector<FitRecord> own) {
-  std::ranges::sort(own, {}, &FitRecord::number);
-  if (team().size == 1) return own;
-  std::string message;
-  nlohmann::json::to_cbor(own, message);
-  std::vector<FitRecord> all;
-  for (const std::string& part : team().gather(message))
-    for (const nlohmann::json& record : nlohmann::json::from_cbor(part))
-      all.push_back(record.get<FitRecord>());
-  std::ranges::sort(all, {}, &FitRecord::number);
-  return all;
+std::vector<FitRecord> gathered(std::vector<FitRecord> records) {
+  if (team().size > 1) {
+    std::string message;
+    nlohmann::json::to_cbor(std::exchange(records, {}), message);
+    for (const std::string& part : team().gather(message))
+      for (const nlohmann::json& record : nlohmann::json::from_cbor(part))
+        records.push_back(record.get<FitRecord>());
+  }
+  std::ranges::sort(records, {}, &FitRecord::number);
+  return records;
 }
 
 }  // namespace

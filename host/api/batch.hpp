@@ -29,7 +29,7 @@ std::vector<FitRecord> fit_each(Work& whole, std::size_t count,
 
 /// `sample --by` and `optimize --by`.
 template <class Options>
-Run fit_groups(Command command, const Input& model, const Input& data, const std::filesystem::path& folder,
+Run fit_groups(Command command, const Problem& problem, const std::filesystem::path& folder,
                const Options& options);
 
 }  // namespace shoal

@@ -51,12 +51,11 @@ void replicate(Work& part, const Table& design, const SampleOptions& options, Fi
 
 }  // namespace
 
-Run calibrate(const Input& model, const Input& data, const std::filesystem::path& folder,
-              const CalibrateOptions& options) {
+Run calibrate(const Problem& problem, const std::filesystem::path& folder, const CalibrateOptions& options) {
   check_options(options);
   require_option(options.replicates >= 20, "--replicates", options.replicates, "at least 20");
-  Work whole(Command::calibrate, model, folder, options);
-  const Table design = whole.read_table(data);
+  Work whole(Command::calibrate, problem, folder, options);
+  const Table design = whole.read_table(required_data(problem));
   whole.bind_rows(&design, Use::simulate);
   require_proper_priors(whole.model);
   require_writable_data(whole.model, whole.schedule);

@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <utility>
+
 #include "host/api/setup.hpp"
 #include "host/backend/devices.hpp"
 #include "host/data/array_file.hpp"
@@ -17,7 +19,7 @@ namespace {
 /// One point is cheap, so the tolerance is tightened until that no longer changes the answer.
 Points converged(Target& target, Points point) {
   while (point.is_valid(0) && !target.model().states.empty() && tighten(target.solver)) {
-    const Points tighter = target.evaluate(point.positions());
+    const Points tighter = target.evaluate_by_either_method(point.positions());
     if (!tighter.is_valid(0)) break;
     const bool agrees = tighter.log_likelihoods().isApprox(point.log_likelihoods(), 1e-3) &&
                         tighter.likelihood_gradients().isApprox(point.likelihood_gradients(), 1e-3);
@@ -36,8 +38,7 @@ Description::Evaluation evaluate(const Model& model, const Schedule& schedule, c
   const std::vector<std::string> names = model.parameter_names();
   const Matrix position =
       Matrix::NullaryExpr(1, target.dimension(), [&](Index, Index i) { return values.at(names[i]); });
-  target.notice_stiffness(position, Vector::Constant(1, HUGE_VAL), 0);
-  Points point = target.evaluate(position);
+  Points point = target.evaluate_by_either_method(position);
   if (!options.rtol) point = converged(target, point);
   const bool is_solved = point.is_valid(0) || point.status(0) >= kernel::undefined_density;
   Description::Evaluation result{is_solved ? point.log_likelihoods()[0] : NAN, point.log_priors()[0]};
@@ -52,9 +53,10 @@ Description::Evaluation evaluate(const Model& model, const Schedule& schedule, c
 
 }  // namespace
 
-Description check(const Input& model_text, const std::optional<Input>& data, const Options& options) {
+Description check(const Problem& problem, const Options& options) {
+  const std::optional<Input>& data = problem.data;
   solver_settings(options);
-  Model model = build_model({model_text.name, model_text.text}, {}, read_array);
+  Model model = build_model({problem.model.name, problem.model.text}, {}, read_array);
   NamedValues constants = options.set;
   NamedValues values;
   for (const auto& [name, value] : options.set) {
@@ -65,6 +67,7 @@ Description check(const Input& model_text, const std::optional<Input>& data, con
         }))
       values.insert(constants.extract(name));
   }
+  values.insert(problem.nominal.begin(), problem.nominal.end());
   if (!constants.empty()) model = build_model(model.source, constants, read_array);
   model.differentiation = options.gradient;
   Description description;
@@ -105,6 +108,11 @@ Description check(const Input& model_text, const std::optional<Input>& data, con
     description.start_time = schedule.start;
   if (description.unset.empty() && is_expanded && (data || model.observations.empty()))
     description.evaluation = evaluate(model, schedule, options, values);
+  // Published problems have nominal values a rounding error outside their bounds.
+  if (auto& point = description.evaluation; !problem.nominal.empty() && point &&
+                                            std::isfinite(point->log_likelihood) &&
+                                            std::isinf(point->log_prior))
+    description.notes.push_back(std::exchange(point->failure, ""));
   return description;
 }
 

@@ -71,10 +71,10 @@ Index default_chains(const Work& work, const Backend& backend, Method method) {
 }
 
 template <class Options>
-Run fit_whole(Command command, const Input& model, const Input& data, const std::filesystem::path& folder,
+Run fit_whole(Command command, const Problem& problem, const std::filesystem::path& folder,
               const Options& options) {
-  Work work(command, model, folder, options);
-  work.bind(work.read_table(data), options.init);
+  Work work(command, problem, folder, options);
+  work.bind(work.read_table(required_data(problem)), options.init);
   if constexpr (std::is_same_v<Options, SampleOptions>)
     if (std::optional<Run> done = work.prepare_checkpoint(options)) return *done;
   return Fit(work, options).save();
@@ -189,24 +189,25 @@ void check_options(const SampleOptions& options) {
   require_option(options.checkpoint_seconds >= 0, "--checkpoint", options.checkpoint_seconds, "at least 0");
 }
 
-Run sample(const Input& model, const Input& data, const std::filesystem::path& folder,
-           const SampleOptions& options) {
+Run sample(const Problem& problem, const std::filesystem::path& folder, const SampleOptions& options) {
   check_options(options);
-  return options.by.empty() ? fit_whole(Command::sample, model, data, folder, options)
-                            : fit_groups(Command::sample, model, data, folder, options);
+  return options.by.empty() ? fit_whole(Command::sample, problem, folder, options)
+                            : fit_groups(Command::sample, problem, folder, options);
 }
 
-Run variational(const Input& model, const Input& data, const std::filesystem::path& folder,
+Run variational(const Problem& problem, const std::filesystem::path& folder,
                 const VariationalOptions& options) {
   if (options.batch) require_option(*options.batch >= 1, "--batch", *options.batch, "positive");
-  return fit_whole(Command::variational, model, data, folder, options);
+  return fit_whole(Command::variational, problem, folder, options);
 }
 
-Run optimize(const Input& model, const Input& data, const std::filesystem::path& folder,
-             const OptimizeOptions& options) {
+Run optimize(const Problem& problem, const std::filesystem::path& folder, const OptimizeOptions& options) {
   if (options.starts) require_option(*options.starts >= 1, "--starts", *options.starts, "positive");
-  return options.by.empty() ? fit_whole(Command::optimize, model, data, folder, options)
-                            : fit_groups(Command::optimize, model, data, folder, options);
+  OptimizeOptions chosen = options;
+  if (options.objective == Objective::automatic)
+    chosen.objective = problem.has_priors ? Objective::map : Objective::mle;
+  return options.by.empty() ? fit_whole(Command::optimize, problem, folder, chosen)
+                            : fit_groups(Command::optimize, problem, folder, chosen);
 }
 
 }  // namespace shoal

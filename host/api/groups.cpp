@@ -108,10 +108,10 @@ void save_draws(const std::filesystem::path& folder, const std::vector<FitRecord
 }  // namespace
 
 template <class Options>
-Run fit_groups(Command command, const Input& model, const Input& data, const std::filesystem::path& folder,
+Run fit_groups(Command command, const Problem& problem, const std::filesystem::path& folder,
                const Options& options) {
-  Work whole(command, model, folder, options);
-  const Table table = whole.read_table(data, options.by);
+  Work whole(command, problem, folder, options);
+  const Table table = whole.read_table(required_data(problem), options.by);
   const Grouping grouping = groups_of(table, options.by);
   std::vector<std::vector<std::size_t>> rows(grouping.labels.values.size());
   for (std::size_t row = 0; row < table.rows(); ++row) rows[grouping.of_row[row]].push_back(row);
@@ -147,9 +147,7 @@ Run fit_groups(Command command, const Input& model, const Input& data, const std
   });
 }
 
-template Run fit_groups(Command, const Input&, const Input&, const std::filesystem::path&,
-                        const SampleOptions&);
-template Run fit_groups(Command, const Input&, const Input&, const std::filesystem::path&,
-                        const OptimizeOptions&);
+template Run fit_groups(Command, const Problem&, const std::filesystem::path&, const SampleOptions&);
+template Run fit_groups(Command, const Problem&, const std::filesystem::path&, const OptimizeOptions&);
 
 }  // namespace shoal

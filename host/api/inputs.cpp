@@ -1,6 +1,5 @@
-// Reading what the command line gives as text, and listing the devices that it may name.
+// Reading what callers give as files, text or columns, and listing the devices that they may name.
 #include <boost/algorithm/string/replace.hpp>
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,8 +7,10 @@
 #include "host/backend/cpu/cpu_backend.hpp"
 #include "host/backend/devices.hpp"
 #include "host/data/table.hpp"
+#include "host/output/csv_writer.hpp"
 #include "host/petab/plugin.hpp"
 #include "host/support/files.hpp"
+#include "host/support/plugin.hpp"
 #include "host/support/text.hpp"
 #include "shoal/shoal.hpp"
 
@@ -51,16 +52,42 @@ Input read_input(const std::filesystem::path& path, const std::string& encoding)
           encoding.empty() ? read_file(path) : decoded(read_file(path), encoding, path.string())};
 }
 
-Input read_model(const std::filesystem::path& path) { return {path.string(), read_file(path, 4'000'000)}; }
-
-PetabProblem read_petab(const std::filesystem::path& yaml) {
-  void* library = dlopen("libshoal_petab.so", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
-    throw Error(fmt::format(
-        "cannot read PEtab problems ({}); install libSBML and yaml-cpp, and build Shoal again", dlerror()));
-  PetabProblem problem;
-  reinterpret_cast<decltype(&shoal_petab_read)>(dlsym(library, "shoal_petab_read"))(yaml, problem);
+Problem read_problem(const std::filesystem::path& model, const std::filesystem::path& data,
+                     const std::string& encoding) {
+  Problem problem;
+  if (model.extension() == ".yaml" || model.extension() == ".yml") {
+    if (!data.empty()) throw InputError("a PEtab problem brings its own data, so give no table");
+    reinterpret_cast<decltype(&shoal_petab_read)>(
+        plugin_function("petab", "shoal_petab_read", "libSBML with yaml-cpp"))(model, encoding, problem);
+    return problem;
+  }
+  if (data.extension() == ".shoal")
+    throw InputError(
+        fmt::format("the model comes first, and then the data: {} {}", data.string(), model.string()));
+  problem.model = {model.string(), read_file(model, 4'000'000)};
+  if (!data.empty()) problem.data = read_input(data, encoding);
   return problem;
+}
+
+Input make_table(const std::vector<DataColumn>& columns) {
+  if (columns.empty()) throw InputError("the data have no column");
+  const auto length = [](const DataColumn& column) { return column.numbers.size() + column.labels.size(); };
+  CsvWriter table;
+  for (const DataColumn& column : columns) {
+    if (length(column) != length(columns[0]) || !(column.numbers.empty() || column.labels.empty()))
+      throw InputError(fmt::format("the column '{}' has {}, but '{}' has {}", column.name,
+                                   counted(length(column), "value"), columns[0].name, length(columns[0])));
+    table.add(column.name);
+  }
+  // A row of empty cells would be skipped, and the later rows numbered wrongly.
+  for (std::size_t row = 0; table.end_row(), row < length(columns[0]); ++row)
+    for (const DataColumn& column : columns)
+      if (column.labels.empty()) {
+        std::isnan(column.numbers[row]) ? table.add("NA") : table.add(column.numbers[row]);
+      } else {
+        table.add(column.labels[row].empty() ? "NA" : column.labels[row]);
+      }
+  return {"data", table.text()};
 }
 
 NamedValues read_values(const std::vector<std::string>& items) {
@@ -117,6 +144,8 @@ bool join_ranks() {
 }
 
 void leave_ranks() { team().leave(); }
+
+std::string version() { return SHOAL_VERSION; }
 
 std::vector<Device> devices() {
   std::vector<Device> list{{"cpu", make_cpu_backend()->description()}};

@@ -10,8 +10,9 @@
 namespace shoal {
 
 std::optional<Run> Work::prepare_checkpoint(const SampleOptions& sampling, int replicates) {
+  if (std::isinf(sampling.checkpoint_seconds) && !sampling.resume) return std::nullopt;
+  keeps_checkpoint_ = true;
   const bool is_batch = replicates > 0 || !sampling.by.empty();
-
   std::string job = fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}\n{}", Checkpoint::layout,
                                 name_of(run.command), name_of(sampling.method), sampling.chains.value_or(0),
                                 sampling.ess, sampling.draws.value_or(0), fmt::join(sampling.by, ","),

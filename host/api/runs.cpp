@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "host/diagnostics/statistics.hpp"
+#include "host/output/draws_file.hpp"
 #include "host/output/run_folder.hpp"
 #include "host/output/run_record.hpp"
 #include "host/output/saved_run.hpp"
@@ -13,6 +14,14 @@
 namespace shoal {
 
 Run read_run(const std::filesystem::path& folder) { return read_saved_run(folder).run; }
+
+std::vector<DrawArray> read_draws(const std::filesystem::path& folder) {
+  if (!exists(folder / "draws.nc"))
+    throw InputError(fmt::format("a run of 'shoal {}' has no draws", name_of(read_run(folder).command)));
+  std::vector<DrawArray> arrays;
+  read_draws_file(folder / "draws.nc", [&](DrawArray&& array) { arrays.push_back(std::move(array)); });
+  return arrays;
+}
 
 std::vector<Comparison> compare(const std::vector<std::filesystem::path>& folders) {
   if (folders.size() < 2) throw InputError("compare needs at least two runs");

@@ -7,6 +7,7 @@
 #include "host/backend/cpu/cpu_backend.hpp"
 #include "host/data/array_file.hpp"
 #include "host/data/groups.hpp"
+#include "host/graph/algebra.hpp"
 #include "host/inference/checkpoint.hpp"
 #include "host/inference/curves.hpp"
 #include "host/model/symplectic.hpp"
@@ -38,6 +39,7 @@ std::uint64_t random_seed() {
 RunOptions for_part(RunOptions options, std::uint64_t seed) {
   options.seed = seed;
   options.progress = {};
+  options.should_stop = {};
   return options;
 }
 
@@ -55,12 +57,12 @@ void sort_by_array(const Model& model, std::vector<Row>& rows) {
     std::ranges::stable_sort(rows, {}, [&](const Row& row) { return places[row.variable]; });
 }
 
-RunOptions with_progress(RunOptions options) {
-  if (!options.progress) options.progress = [](const std::string&, double) {};
-  return options;
-}
-
 }  // namespace
+
+const Input& required_data(const Problem& problem) {
+  if (!problem.data) throw InputError("DATA is required: give the table after the model");
+  return *problem.data;
+}
 
 void require_option(bool holds, std::string_view name, double value, std::string_view rule) {
   if (!holds) throw InputError(fmt::format("{} is {}, but must be {}", name, value, rule));
@@ -115,22 +117,35 @@ NamedValues by_parameter(const Model& model, const NamedValues& values, std::str
   return found;
 }
 
-Work::Work(Command command, const Input& model_text, std::filesystem::path folder, RunOptions given)
+/// A run with a checkpoint stops where it can save one, and any other whenever it reports.
+RunOptions Work::with_progress(RunOptions given) {
+  given.progress = [this, report = given.progress](const std::string& stage, double share) {
+    if (report) report(stage, share);
+    if (!keeps_checkpoint_ && options.should_stop && options.should_stop()) throw Stopped("Stopped.");
+  };
+  return given;
+}
+
+Work::Work(Command command, const Problem& problem, std::filesystem::path folder, RunOptions given)
     : options(with_progress(std::move(given))),
       solver(solver_settings(options)),
-      model(build_model({model_text.name, model_text.text}, options.set, read_array)),
-
+      model(build_model({problem.model.name, problem.model.text}, options.set, read_array)),
       run{.command = command, .seed = options.seed ? *options.seed : random_seed()},
-      details{.options = options, .model = model_text.name, .solver = solver},
+      details{.options = options, .model = problem.model.name, .solver = solver},
       checkpoint(std::make_shared<Checkpoint>()),
+      log_scaled_(problem.log_scaled),
       folder_(std::move(folder)),
       thread_limit_(tbb::global_control::max_allowed_parallelism,
                     options.threads > 0 ? options.threads : cpu_cores()) {
   model.differentiation = options.gradient;
+  for (Parameter& slot : model.slots)
+    if (command == Command::optimize && std::ranges::count(log_scaled_, slot.name.text) > 0)
+      slot.log_prior = slot.log_prior + log(slot.value);
 }
 
 Work::Work(const Work& whole, Backend& device)
-    : Work(whole.run.command, {whole.model.source.name, whole.model.source.text}, {},
+    : Work(whole.run.command,
+           {.model = {whole.model.source.name, whole.model.source.text}, .log_scaled = whole.log_scaled_}, {},
            for_part(whole.options, whole.run.seed)) {
   lent_ = &device;
 }

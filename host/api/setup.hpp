@@ -18,6 +18,9 @@ namespace shoal {
 /// Throws InputError, which gives the option, its value and the rule, unless `holds`.
 void require_option(bool holds, std::string_view name, double value, std::string_view rule);
 
+/// Throws InputError if there are none.
+const Input& required_data(const Problem& problem);
+
 void check_options(const SampleOptions& options);
 void require_proper_priors(const Model& model);
 
@@ -33,7 +36,7 @@ void check_step_count(const kernel::SolverSettings& solver, const Schedule& sche
 /// A command that writes a run's folder, from its inputs to its saving.
 class Work {
  public:
-  Work(Command command, const Input& model_text, std::filesystem::path folder, RunOptions given);
+  Work(Command command, const Problem& problem, std::filesystem::path folder, RunOptions given);
 
   /// A part of `whole`, which runs on `device` and is not saved.
   Work(const Work& whole, Backend& device);
@@ -45,8 +48,7 @@ class Work {
   void bind(const Table& table, const NamedValues& init);
 
   /// Gives the run a checkpoint and, if it is resumed, that checkpoint's seed. The table must have been read.
-  /// Gives the
-  /// saved run instead, if there is nothing left to resume.
+  /// Gives the saved run instead, if there is nothing left to resume.
   std::optional<Run> prepare_checkpoint(const SampleOptions& sampling, int replicates = 0);
   /// Picks a device for `solves` solves, `at_once` at a time, each with `tangents` tangents.
   Backend& open_device(double at_once, double solves, std::size_t tangents);
@@ -74,6 +76,10 @@ class Work {
   std::shared_ptr<Checkpoint> checkpoint;
 
  private:
+  RunOptions with_progress(RunOptions given);
+
+  bool keeps_checkpoint_ = false;
+  std::vector<std::string> log_scaled_;
   Stopwatch total_;
   Stopwatch compiling_;
   std::filesystem::path folder_;

@@ -28,7 +28,9 @@ std::optional<Table> read_rows(Work& work, const std::optional<Input>& data, Use
   if (options.trajectories)
     require_option(*options.trajectories >= 1 && *options.trajectories <= 1'000'000'000, "--trajectories",
                    static_cast<double>(*options.trajectories), "from 1 to a billion");
-  if (!std::ranges::is_sorted(options.times)) throw InputError("the times must be in increasing order");
+  if (!std::ranges::all_of(options.times, [](double time) { return std::isfinite(time); }) ||
+      !std::ranges::is_sorted(options.times))
+    throw InputError("the times must be finite, and in increasing order");
   std::optional<Table> table;
   if (data) table = work.read_table(*data);
   work.bind_rows(table ? &*table : nullptr, use, options.times);
@@ -124,11 +126,10 @@ Matrix fitted_draws(const Model& model, const std::filesystem::path& fit,
 
 }  // namespace
 
-Run simulate(const Input& model, const std::optional<Input>& data, const std::filesystem::path& folder,
-             const SimulateOptions& options) {
-  Work work(Command::simulate, model, folder, options);
+Run simulate(const Problem& problem, const std::filesystem::path& folder, const SimulateOptions& options) {
+  Work work(Command::simulate, problem, folder, options);
 
-  const std::optional<Table> table = read_rows(work, data, Use::simulate, options);
+  const std::optional<Table> table = read_rows(work, problem.data, Use::simulate, options);
   require_proper_priors(work.model);
   if (options.csv) require_writable_data(work.model, work.schedule);
   const bool is_random = !work.model.parameters.empty() || !work.model.observations.empty();
@@ -163,7 +164,7 @@ Run predict(const std::filesystem::path& fit, const std::optional<Input>& data,
   if (exists(folder) && equivalent(folder, fit))
     throw InputError(
         fmt::format("{} is the run to predict from; choose another folder with -o", folder.string()));
-  Work work(Command::predict, read_model(fit / "model.shoal"), folder, saved.continued_by(options));
+  Work work(Command::predict, read_problem(fit / "model.shoal"), folder, saved.continued_by(options));
   // New rows count their time from the start of the fitted ones.
   const Input fitted = read_input(fit / "data.csv");
   if (work.model.uses_time() && work.model.time.kind == TimeAxis::first)

@@ -1,28 +1,19 @@
 #include "host/backend/devices.hpp"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include "host/backend/cpu/cpu_backend.hpp"
 #include "host/backend/cuda/plugin.hpp"
+#include "host/support/plugin.hpp"
 #include "host/support/text.hpp"
 #include "shoal/error.hpp"
 
 namespace shoal {
 namespace {
 
-/// The library is found by the program's run path, and stays loaded.
 template <class Function>
 Function* cuda_function(const char* name) {
-  void* library = dlopen("libshoal_cuda.so", RTLD_NOW | RTLD_LOCAL);
-  if (library != nullptr) return reinterpret_cast<Function*>(dlsym(library, name));
-  const std::string cause = dlerror();
-  if (cause.starts_with("libshoal_cuda.so"))
-    throw Error(
-        "this Shoal was built without CUDA; install the CUDA toolkit (12.8 or later) and build again");
-  throw Error(fmt::format(
-      "the CUDA toolkit's libraries cannot be loaded ({}); install it, or add them to LD_LIBRARY_PATH",
-      cause));
+  return reinterpret_cast<Function*>(plugin_function("cuda", name, "the CUDA toolkit (12.8 or later)"));
 }
 
 }  // namespace

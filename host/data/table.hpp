@@ -44,8 +44,7 @@ class Table {
   std::vector<double> numbers(std::size_t column) const;
 
   /// How a column's numbers or dates are written. `decide` sees the whole file, even if this is a subset of
-  /// it, and is
-  /// asked once for each `question`.
+  /// it, and is asked once for each `question`.
   int convention(std::size_t column, const std::string& question,
                  const std::function<int(const Table&)>& decide) const;
 

@@ -206,6 +206,7 @@ void write_draws_file(const std::filesystem::path& path, const Draws& draws,
                        (observed.model != nullptr ? observed.log_likelihood->size() : 0);
   const bool is_large = values > 2 * DrawStore::values_at_once;
   if (is_large) require_room(path, 10 * values);
+  const std::scoped_lock lock(netcdf_mutex);
   check(is_large ? nc_create(path.c_str(), NC_NETCDF4, &file)
                  : nc_create_mem("draws.nc", NC_NETCDF4, 0, &file));
   try {

@@ -28,13 +28,6 @@ std::optional<Estimate> estimate(const Json& record, const std::string& key) {
   return Estimate{number(record.at(key)), number(record.at(key + "_se"))};
 }
 
-template <class Choice>
-std::optional<Choice> choice_named(const std::string& name) {
-  const auto names = names_of(Choice{});
-  const auto found = std::ranges::find(names, name);
-  return found == names.end() ? std::nullopt : std::optional(static_cast<Choice>(found - names.begin()));
-}
-
 void read_results(const Json& record, Run& run) {
   for (const Json& entry : record.at("modes")) {
     Mode& mode = run.modes.emplace_back(Mode{.weight = entry.at("weight"),
@@ -63,22 +56,22 @@ void read_results(const Json& record, Run& run) {
 
 SavedRun from_record(const Json& record, Command command) {
   const Json& settings = record.at("settings");
-  SavedRun saved{{.command = command,
-                  .problems = record.at("problems"),
-                  .notes = record.at("notes"),
-                  .method = settings.value("method", ""),
-                  .device = record.at("device"),
-                  .device_note = record.at("device_note"),
-                  .seed = record.at("seed"),
-                  .chains = settings.value("chains", 0),
-                  .draws = settings.value("draws", 0),
-                  .starts = settings.value("starts", 0),
-                  .trajectories = settings.value("trajectories", 0),
-                  .replicates = settings.value("replicates", 0),
-                  .seconds = record.at("seconds").at("total")},
-                 {.solver = choice_named<Solver>(settings.at("solver")).value_or(Solver::automatic),
-                  .set = settings.at("set")},
-                 record.value("observed_values", "")};
+  SavedRun saved{
+      {.command = command,
+       .problems = record.at("problems"),
+       .notes = record.at("notes"),
+       .method = settings.value("method", ""),
+       .device = record.at("device"),
+       .device_note = record.at("device_note"),
+       .seed = record.at("seed"),
+       .chains = settings.value("chains", 0),
+       .draws = settings.value("draws", 0),
+       .starts = settings.value("starts", 0),
+       .trajectories = settings.value("trajectories", 0),
+       .replicates = settings.value("replicates", 0),
+       .seconds = record.at("seconds").at("total")},
+      {.solver = choice_named<Solver>(settings.at("solver"), "the saved solver"), .set = settings.at("set")},
+      record.value("observed_values", "")};
   if (settings.contains("dt")) saved.options.dt = settings.at("dt");
   if (settings.at("rtol") < default_rtol) saved.options.rtol = settings.at("rtol");
   read_results(record, saved.run);
@@ -131,9 +124,9 @@ SavedRun read_saved_run(const std::filesystem::path& folder) {
     if (record.at("format_version") > format_version)
       throw InputError(fmt::format("{} has format {}, which needs a later Shoal", folder.string(),
                                    record.at("format_version").dump()));
-    const std::optional<Command> command = choice_named<Command>(record.at("command"));
-    if (!command) throw InputError(fmt::format("{} is not a run of a model", folder.string()));
-    SavedRun saved = from_record(record, *command);
+    if (std::ranges::count(names_of(Command{}), record.at("command").get<std::string>()) == 0)
+      throw InputError(fmt::format("{} is not a run of a model", folder.string()));
+    SavedRun saved = from_record(record, choice_named<Command>(record.at("command"), "the saved command"));
     read_tables(folder, saved.run);
     return saved;
   } catch (const Json::exception& error) {

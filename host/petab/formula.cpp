@@ -9,6 +9,7 @@
 #include <regex>
 #include <set>
 
+#include "host/support/text.hpp"
 #include "shoal/error.hpp"
 
 namespace shoal::petab {
@@ -28,21 +29,25 @@ const std::map<std::pair<std::string, unsigned>, const char*>& spellings() {
       {{"petab_log", 2}, "(log({0}) / log({1}))"},
       {{"root", 2}, "({1}^(1 / {0}))"},
       {{"power", 2}, "({0}^{1})"},
+      {{"petab_group", 1}, "{0}"},
       {{"sign", 1}, "(({0} > 0) - ({0} < 0))"},
       {{"sin", 1}, "sin({0})"},
       {{"cos", 1}, "cos({0})"},
       {{"tan", 1}, "tan({0})"},
-      {{"sec", 1}, "(1 / cos({0}))"},
-      {{"csc", 1}, "(1 / sin({0}))"},
-      {{"cot", 1}, "(1 / tan({0}))"},
       {{"arctan", 1}, "atan({0})"},
       {{"arcsin", 1}, "(2 * atan({0} / (1 + sqrt(1 - {0}^2))))"},
       {{"arccos", 1}, "(pi / 2 - 2 * atan({0} / (1 + sqrt(1 - {0}^2))))"},
       {{"tanh", 1}, "tanh({0})"},
       {{"sinh", 1}, "((expm1({0}) - expm1(-{0})) / 2)"},
       {{"cosh", 1}, "((exp({0}) + exp(-{0})) / 2)"},
+      {{"arcsinh", 1}, "log1p({0} + {0}^2 / (1 + sqrt(1 + {0}^2)))"},
+      {{"arccosh", 1}, "log({0} + sqrt({0}^2 - 1))"},
+      {{"arctanh", 1}, "((log1p({0}) - log1p(-{0})) / 2)"},
       {{"min", 2}, "min({0}, {1})"},
       {{"max", 2}, "max({0}, {1})"},
+      {{"quotient", 2}, "if({0} / {1} < 0, -floor(-{0} / {1}), floor({0} / {1}))"},
+      {{"rem", 2}, "({0} - {1} * if({0} / {1} < 0, -floor(-{0} / {1}), floor({0} / {1})))"},
+      {{"implies", 2}, "((not {0}) or {1})"},
       {{"not", 1}, "(not {0})"},
       {{"xor", 2}, "((not {0}) != (not {1}))"},
       {{"eq", 2}, "({0} == {1})"},
@@ -89,6 +94,8 @@ class Translator {
       case AST_DIVIDE:
         return joined(node, " / ", "1");
       case AST_POWER:
+        return power(node->getChild(0), (*this)(node->getChild(1)));
+      case AST_FUNCTION_POWER:
         return call("power", node);
       case AST_FUNCTION_PIECEWISE:
         return piecewise(node, 0);
@@ -123,13 +130,39 @@ class Translator {
                        piecewise(node, first + 2));
   }
 
+  /// libSBML reads a^b^c in a cell from the left, and PEtab from the right. A cell's brackets are nodes, so
+  /// (a^b)^c is not taken for it.
+  std::string power(const ASTNode* node, const std::string& exponent) const {
+    if (node->getType() != AST_POWER) return apply("power", {(*this)(node), exponent});
+    return power(node->getChild(0), apply("power", {(*this)(node->getChild(1)), exponent}));
+  }
+
   std::string call(const std::string& name, const ASTNode* node) const {
-    const auto spelling = spellings().find({name, node->getNumChildren()});
-    if (spelling == spellings().end())
-      fail(fmt::format("the function '{}' of {} arguments is not supported", name, node->getNumChildren()));
-    fmt::dynamic_format_arg_store<fmt::format_context> arguments;
+    std::vector<std::string> arguments;
     for (unsigned k = 0; k < node->getNumChildren(); ++k) arguments.push_back((*this)(node->getChild(k)));
-    return fmt::vformat(spelling->second, arguments);
+    if (arguments.size() <= 2 || !(node->isRelational() || name == "min" || name == "max" || name == "xor"))
+      return apply(name, arguments);
+    std::string text = apply(name, {arguments[0], arguments[1]});
+    for (std::size_t k = 2; k < arguments.size(); ++k)
+      text = node->isRelational()
+                 ? fmt::format("({} and {})", text, apply(name, {arguments[k - 1], arguments[k]}))
+                 : apply(name, {text, arguments[k]});
+    return text;
+  }
+
+  std::string apply(const std::string& name, const std::vector<std::string>& arguments) const {
+    static const std::map<std::string, std::string> reciprocals{
+        {"sec", "cos"}, {"csc", "sin"}, {"cot", "tan"}, {"sech", "cosh"}, {"csch", "sinh"}, {"coth", "tanh"}};
+    if (reciprocals.contains(name)) return fmt::format("(1 / {})", apply(reciprocals.at(name), arguments));
+    if (name.starts_with("arc") && reciprocals.contains(name.substr(3)) && arguments.size() == 1)
+      return apply("arc" + reciprocals.at(name.substr(3)), {fmt::format("(1 / {})", arguments[0])});
+    const auto spelling = spellings().find({name, arguments.size()});
+    if (spelling == spellings().end())
+      fail(fmt::format("the function '{}' of {} is not supported", name,
+                       counted(arguments.size(), "argument")));
+    fmt::dynamic_format_arg_store<fmt::format_context> store;
+    for (const std::string& argument : arguments) store.push_back(argument);
+    return fmt::vformat(spelling->second, store);
   }
 
   const Symbols& symbols_;
@@ -163,7 +196,13 @@ std::string translate(const std::string& cell, const ::Model& model, const Symbo
   settings.setModel(&model);
   settings.setParseUnits(false);
   settings.setComparisonCaseSensitivity(L3P_COMPARE_BUILTINS_CASE_SENSITIVE);
-  const std::string text = std::regex_replace(std::regex_replace(cell, log, "petab_log("), power, "^");
+  std::string text;
+  for (const char c : std::regex_replace(std::regex_replace(cell, log, "petab_log("), power, "^")) {
+    const std::string_view before = trimmed(text);
+    const bool is_call = !before.empty() && (std::isalnum(static_cast<unsigned char>(before.back())) != 0 ||
+                                             before.back() == '_');
+    text += c == '(' && !is_call ? "petab_group(" : std::string(1, c);
+  }
   const std::unique_ptr<ASTNode> formula(SBML_parseL3FormulaWithSettings(text.c_str(), &settings));
   if (!formula) throw InputError(fmt::format("{}: '{}' is not a formula", where, cell));
   return translate(formula.get(), symbols, where);

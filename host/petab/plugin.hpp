@@ -6,4 +6,5 @@
 #include "shoal/options.hpp"
 
 extern "C" __attribute__((visibility("default"))) void shoal_petab_read(const std::filesystem::path& yaml,
-                                                                        shoal::PetabProblem& result);
+                                                                        const std::string& encoding,
+                                                                        shoal::Problem& result);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <mutex>
 #include <regex>
 
 #include "host/petab/plugin.hpp"
@@ -40,15 +41,17 @@ const std::map<std::string, const char*>& prior_spellings() {
   return table;
 }
 
-void write_parameter(const Row& row, int version, Script& script, PetabProblem& result) {
+void write_parameter(const Row& row, int version, Script& script, Problem& result) {
   const std::string name = backticked(row["parameterId"]);
   const std::string estimate = folded(row.text("estimate"));
   if (estimate == "0" || estimate == "0.0" || estimate == "false")
     return script.add(fmt::format("{} = {}", name, number_text(row.number("nominalValue"))));
   if (estimate != "1" && estimate != "1.0" && estimate != "true")
     row.fail("'estimate' must be 0 or 1, or false or true");
-  if (!row["nominalValue"].empty())
-    result.nominal[name.substr(1, name.size() - 2)] = row.number("nominalValue");
+  const std::string bare = name.substr(1, name.size() - 2);
+  if (!row["nominalValue"].empty()) result.nominal[bare] = row.number("nominalValue");
+  if (!(row.number("lowerBound") < row.number("upperBound")))
+    row.fail("'lowerBound' must be under 'upperBound'; to fix the parameter, do not estimate it");
 
   const std::string bounds =
       fmt::format("({}, {})", number_text(row.number("lowerBound")), number_text(row.number("upperBound")));
@@ -61,6 +64,7 @@ void write_parameter(const Row& row, int version, Script& script, PetabProblem& 
   if (arguments.empty() && (kind.empty() || kind == "parameterScaleUniform")) {
     const bool is_bounded = std::isfinite(row.number("upperBound") - row.number("lowerBound")) &&
                             (scale == "lin" || row.number("lowerBound") > 0);
+    if (is_bounded && scale != "lin") result.log_scaled.push_back(bare);
     return script.add(fmt::format("{} ~ {}{}", name,
                                   !is_bounded      ? "flat() in "
                                   : scale == "lin" ? "uniform"
@@ -68,6 +72,7 @@ void write_parameter(const Row& row, int version, Script& script, PetabProblem& 
                                   bounds));
   }
   if (kind.empty()) kind = "parameterScaleUniform";
+  if (kind.starts_with("parameterScale") && scale != "lin") result.log_scaled.push_back(bare);
   const auto spelling =
       prior_spellings().find(kind.starts_with("parameterScale") ? fmt::format("{} {}", kind, scale) : kind);
   if (spelling == prior_spellings().end()) row.fail(fmt::format("the prior '{}' is unknown", kind));
@@ -81,6 +86,8 @@ void write_parameter(const Row& row, int version, Script& script, PetabProblem& 
   script.add(fmt::format("{} ~ {} in {}", name, fmt::vformat(spelling->second, numbers), bounds));
   result.has_priors = result.has_priors || kind != "parameterScaleUniform";
 }
+
+std::string observable_id(const Row& row) { return row["observableId"]; }
 
 class ObservableWriter {
  public:
@@ -119,9 +126,19 @@ class ObservableWriter {
           for (const char* kind : {"observable", "noise"})
             if (const std::optional<std::size_t> number = placeholder_number(kind, name))
               return placeholder(kind, *number);
-          return sbml_.now(name, row_.where);
+          return symbol(name, {id_}, row_);
         },
         row_.where);
+  }
+
+  /// One of the model's, or another observable that has no placeholders. `users` led to it.
+  std::string symbol(const std::string& name, std::set<std::string> users, const Row& from) {
+    const auto other = std::ranges::find(tables_.observables, name, observable_id);
+    if (other == tables_.observables.end() || sbml_.knows(name)) return sbml_.now(name, from.where);
+    if (!users.insert(name).second) from.fail(fmt::format("the observable '{}' depends on itself", name));
+    return translate(
+        other->text("observableFormula"), sbml_.model(),
+        [&](const std::string& inner) { return symbol(inner, users, *other); }, other->where);
   }
 
   std::optional<std::size_t> placeholder_number(const std::string& kind, const std::string& name) const {
@@ -158,8 +175,9 @@ class ObservableWriter {
   Script& script_;
 };
 
-void read(const std::filesystem::path& yaml, PetabProblem& result) {
-  const Tables tables = read_tables(yaml);
+void read(const std::filesystem::path& yaml, const std::string& encoding, Problem& result) {
+  const Tables tables = read_tables(yaml, encoding);
+  result.has_priors = false;
   Script script(tables);
   script.add("# Translated from a PEtab problem.\nseries `experiment id`\ntime time from 0");
   SbmlWriter sbml(tables, script);
@@ -170,8 +188,7 @@ void read(const std::filesystem::path& yaml, PetabProblem& result) {
   std::set<std::size_t> used;
   for (const Measurement& one : tables.measurements) {
     const std::string id = one.row["observableId"];
-    const auto found =
-        std::ranges::find(tables.observables, id, [](const Row& row) { return row["observableId"]; });
+    const auto found = std::ranges::find(tables.observables, id, observable_id);
     if (found == tables.observables.end()) one.row.fail(fmt::format("there is no observable '{}'", id));
     numbers.push_back(std::to_string(*used.insert(found - tables.observables.begin()).first + 1));
   }
@@ -180,12 +197,15 @@ void read(const std::filesystem::path& yaml, PetabProblem& result) {
     ObservableWriter(tables.observables[k], tables, sbml, script)
         .write(fmt::format("{} == {}", measured, k + 1));
   result.model = {yaml.string() + ", translated", script.model()};
-  result.data = {tables.measurement_file, script.table()};
+  result.data = Input{tables.measurement_file, script.table()};
 }
 
 }  // namespace
 }  // namespace shoal::petab
 
-void shoal_petab_read(const std::filesystem::path& yaml, shoal::PetabProblem& result) {
-  shoal::petab::read(yaml, result);
+void shoal_petab_read(const std::filesystem::path& yaml, const std::string& encoding,
+                      shoal::Problem& result) {
+  static std::mutex reading;  // libSBML's parser serves one thread at a time
+  const std::scoped_lock lock(reading);
+  shoal::petab::read(yaml, encoding, result);
 }

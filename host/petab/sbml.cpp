@@ -2,71 +2,77 @@
 
 #include <fmt/format.h>
 #include <sbml/SBMLTypes.h>
-#include <sbml/conversion/ConversionProperties.h>
 
 #include <algorithm>
 
-#include "host/support/files.hpp"
+#include "host/petab/document.hpp"
+#include "host/support/text.hpp"
 #include "shoal/error.hpp"
 
 namespace shoal::petab {
 
 SbmlWriter::SbmlWriter(const Tables& tables, Script& script)
-    : tables_(tables), script_(script), document_(readSBMLFromString(read_file(tables.sbml).c_str())) {
-  for (unsigned k = 0; k < document_->getNumErrors(); ++k)
-    if (const SBMLError* error = document_->getError(k);
-        error->isFatal() || (error->isError() && (error->isXML() || document_->getModel() == nullptr)))
-      throw InputError(
-          fmt::format("{}:{}: {}", tables.sbml.string(), error->getLine(), error->getShortMessage()));
-  model_ = document_->getModel();
-  if (model_ == nullptr) throw InputError(fmt::format("{}: there is no SBML model", tables.sbml.string()));
-  refuse_unsupported();
-  ConversionProperties properties;
-  properties.addOption("promoteLocalParameters", true);
-  document_->convert(properties);
-
+    : tables_(tables), script_(script), document_(read_document(tables)), model_(document_->getModel()) {
   for (const Row& row : tables.parameters) from_table_.insert(row["parameterId"]);
-  for (unsigned k = 0; k < model_->getNumEvents(); ++k)
-    for (unsigned i = 0; i < model_->getEvent(k)->getNumEventAssignments(); ++i)
-      changing_.insert(model_->getEvent(k)->getEventAssignment(i)->getVariable());
   const std::vector<std::string> known = quantities();
   for (const Experiment& experiment : tables.experiments) {
     settles_ = settles_ || experiment.settles;
     Changes all = experiment.first;
-    for (const auto& [time, changes] : experiment.later)
-      for (const auto& change : changes) changing_.insert(all.insert(change).first->first);
+    for (const auto& [time, changes] : experiment.later) all.insert(changes.begin(), changes.end());
     for (const auto& [id, change] : all)
-      if (std::ranges::count(known, id) == 0 || from_table_.contains(id) || has_assignment_rule(id))
-        throw InputError(
-            fmt::format("{}: a condition cannot set '{}', which is not in the model, is in the parameter "
-                        "table, or follows an assignment rule",
-                        change.where, id));
+      if (const bool is_known = std::ranges::count(known, id) > 0;
+          !is_known || from_table_.contains(id) || has_assignment_rule(id))
+        throw InputError(fmt::format("{}: a condition cannot set '{}', which {}", change.where, id,
+                                     from_table_.contains(id) ? "is in the parameter table"
+                                     : is_known               ? "follows an assignment rule"
+                                                : "is not in the model" + suggestion(id, known)));
   }
+  find_changes();
 }
 
 SbmlWriter::~SbmlWriter() = default;
 
-void SbmlWriter::refuse_unsupported() const {
-  const auto refuse = [&](bool applies, const SBase* element, const char* what) {
-    if (applies)
-      throw InputError(
-          fmt::format("{}:{}: {} are not supported", tables_.sbml.string(), element->getLine(), what));
-  };
-  refuse(model_->isSetConversionFactor(), model_, "conversion factors");
-  for (const char* package : {"comp", "fbc", "qual", "multi", "spatial", "arrays", "distrib"})
-    refuse(document_->getPackageRequired(package), model_, "required SBML packages");
-  for (unsigned k = 0; k < model_->getNumSpecies(); ++k)
-    refuse(model_->getSpecies(k)->isSetConversionFactor(), model_->getSpecies(k), "conversion factors");
-  for (unsigned k = 0; k < model_->getNumRules(); ++k)
-    refuse(model_->getRule(k)->isAlgebraic(), model_->getRule(k), "algebraic rules");
-  for (unsigned k = 0; k < model_->getNumReactions(); ++k)
-    refuse(model_->getReaction(k)->getFast(), model_->getReaction(k), "fast reactions");
-  for (unsigned k = 0; k < model_->getNumEvents(); ++k) {
-    const Event* event = model_->getEvent(k);
-    const ASTNode* delay = event->isSetDelay() ? event->getDelay()->getMath() : nullptr;
-    refuse(delay != nullptr && !(delay->isNumber() && delay->getValue() == 0), event, "delays");
-    refuse(event->isSetPriority(), event, "events' priorities");
+void SbmlWriter::find_changes() {
+  for (unsigned k = 0; k < model_->getNumEvents(); ++k)
+    for (unsigned i = 0; i < model_->getEvent(k)->getNumEventAssignments(); ++i)
+      changing_.insert(model_->getEvent(k)->getEventAssignment(i)->getVariable());
+  for (const Experiment& experiment : tables_.experiments) {
+    for (const auto& [time, changes] : experiment.later)
+      for (const auto& [id, change] : changes)
+        (is_switch(experiment, time, id, change) ? switching_ : changing_).insert(id);
+    for (const auto& [id, change] : experiment.first)
+      if (reverts(experiment, id)) (model_->getParameter(id) != nullptr ? switching_ : changing_).insert(id);
   }
+  std::erase_if(switching_, [&](const std::string& id) { return changing_.contains(id); });
+}
+
+bool SbmlWriter::is_switch(const Experiment& experiment, double time, const std::string& id,
+                           const Change& change) const {
+  return experiment.settles && time == experiment.start && model_->getParameter(id) != nullptr &&
+         model_->getRule(id) == nullptr && (parse_number(change.value) || from_table_.contains(change.value));
+}
+
+bool SbmlWriter::reverts(const Experiment& experiment, const std::string& id) const {
+  return tables_.version == 1 && experiment.settles && experiment.first.contains(id) &&
+         !experiment.later[0].second.contains(id) && model_->getSpecies(id) == nullptr &&
+         model_->getRule(id) == nullptr;
+}
+
+std::string SbmlWriter::changed(const Experiment& experiment, std::size_t k, const std::string& id,
+                                const std::string& kept) {
+  if (k < experiment.later.size() && experiment.later[k].second.contains(id)) {
+    const Change& change = experiment.later[k].second.at(id);
+    return translate(
+        change.value, *model_, [&](const std::string& other) { return now(other, change.where); },
+        change.where);
+  }
+  return k == 0 && reverts(experiment, id) ? own_start(id) : kept;
+}
+
+bool SbmlWriter::knows(const std::string& id) const {
+  return from_table_.contains(id) || model_->getSpecies(id) != nullptr ||
+         model_->getParameter(id) != nullptr || model_->getCompartment(id) != nullptr ||
+         model_->getReaction(id) != nullptr;
 }
 
 std::vector<std::string> SbmlWriter::quantities() const {
@@ -107,16 +113,11 @@ std::string SbmlWriter::state_of(const std::string& id) const {
 }
 
 std::string SbmlWriter::now(const std::string& id, const std::string& where) {
-  if (id.empty() || (id == "time" && model_->getParameter(id) == nullptr)) {
-    if (!tables_.steady_measurement.empty())
-      throw InputError(
-          fmt::format("{}: a measurement at time inf is not supported in a model that uses the time",
-                      tables_.steady_measurement));
+  if (id.empty() || (id == "time" && !knows(id))) {
     const std::string start = at_start("", where);
     return start == "0" ? "t" : fmt::format("(t + {})", start);
   }
-  if (!from_table_.contains(id) && model_->getSpecies(id) == nullptr && model_->getParameter(id) == nullptr &&
-      model_->getCompartment(id) == nullptr && model_->getReaction(id) == nullptr)
+  if (!knows(id))
     throw InputError(fmt::format("{}: '{}' is in neither the model nor the parameter table", where, id));
   return backticked(id);
 }
@@ -128,11 +129,17 @@ std::string SbmlWriter::at_start(const std::string& id, const std::string& where
                                  [](const Experiment& experiment) { return number_text(experiment.start); });
   if (now(id, where) != backticked(id)) return at_start("", where);
   if (from_table_.contains(id) && !is_state(id)) return backticked(id);
-  const bool varies = is_state(id) || has_assignment_rule(id) || model_->getReaction(id) != nullptr;
+  const bool varies = is_state(id) || switching_.contains(id) || has_assignment_rule(id) ||
+                      model_->getReaction(id) != nullptr;
   std::string name = backticked(varies ? id + " at the start" : id);
   if (!started_.insert(id).second) return name;
   const std::string value = script_.by_experiment(id + " by experiment", [&](const Experiment& experiment) {
-    return experiment.first.contains(id) ? cell(experiment.first.at(id), true) : own_start(id);
+    if (!experiment.first.contains(id)) return own_start(id);
+    const Change& change = experiment.first.at(id);
+    return translate(
+        change.value, *model_,
+        [&](const std::string& other) { return other == id ? own_start(id) : at_start(other, change.where); },
+        change.where);
   });
   script_.add(fmt::format("{} = {}", name, value));
   return name;
@@ -171,13 +178,6 @@ std::string SbmlWriter::formula(const ASTNode* math, const std::string& of, bool
       [&](const std::string& id) { return is_at_start ? at_start(id, where) : now(id, where); }, where);
 }
 
-std::string SbmlWriter::cell(const Change& change, bool is_at_start) {
-  return translate(
-      change.value, *model_,
-      [&](const std::string& id) { return is_at_start ? at_start(id, change.where) : now(id, change.where); },
-      change.where);
-}
-
 std::string SbmlWriter::slope(const std::string& id) {
   if (const Rule* rule = model_->getRateRule(id)) return formula(rule->getMath(), id);
   const Species* species = model_->getSpecies(id);
@@ -204,9 +204,13 @@ std::string SbmlWriter::slope(const std::string& id) {
     }
   }
   if (sum.empty()) return "0";
-  return is_concentration(species) && !keeps_amount(id)
-             ? fmt::format("({}) / {}", sum.substr(1), backticked(species->getCompartment()))
-             : sum.substr(1);
+  sum = fmt::format("({})", sum.substr(1));
+  if (const std::string& factor =
+          species->isSetConversionFactor() ? species->getConversionFactor() : model_->getConversionFactor();
+      !factor.empty())
+    sum += " * " + now(factor, tables_.sbml.string());
+  return is_concentration(species) && !keeps_amount(id) ? sum + " / " + backticked(species->getCompartment())
+                                                        : sum;
 }
 
 /// When a compartment's size jumps, a condition keeps the concentrations in it, and an event the amounts.
@@ -231,22 +235,18 @@ std::string SbmlWriter::assignments(const Values& values, bool keeps_concentrati
 /// One event serves every experiment's k-th change of conditions.
 void SbmlWriter::write_periods() {
   for (std::size_t k = 0;; ++k) {
-    std::set<std::string> targets;
     if (std::ranges::none_of(tables_.experiments,
                              [&](const Experiment& experiment) { return k < experiment.later.size(); }))
       return;
-    for (const Experiment& experiment : tables_.experiments)
-      if (k < experiment.later.size())
-        for (const auto& [id, change] : experiment.later[k].second) targets.insert(id);
-    if (targets.empty()) continue;
     Values values;
-    for (const std::string& id : targets)
-      values[id] = script_.by_experiment(
+    for (const std::string& id : changing_) {
+      const std::string value = script_.by_experiment(
           fmt::format("{} from change {}", id, k + 1), [&](const Experiment& experiment) {
-            return k >= experiment.later.size()              ? ""
-                   : experiment.later[k].second.contains(id) ? cell(experiment.later[k].second.at(id), false)
-                                                             : backticked(id);
+            return k < experiment.later.size() ? changed(experiment, k, id, backticked(id)) : "";
           });
+      if (value != backticked(id)) values[id] = value;
+    }
+    if (values.empty()) continue;
     const std::string time =
         script_.by_experiment(fmt::format("time of change {}", k + 1), [&](const Experiment& experiment) {
           return number_text(k < experiment.later.size() ? experiment.later[k].first - experiment.start
@@ -274,15 +274,17 @@ void SbmlWriter::write_events() {
   }
 }
 
+void SbmlWriter::write_steady(const char* which, const std::string& name, bool Experiment::*holds) {
+  if (std::ranges::none_of(tables_.experiments, holds)) return;
+  const std::string value = script_.by_experiment(
+      name + " by experiment", [&](const Experiment& experiment) { return experiment.*holds ? "1" : "0"; });
+  script_.add(fmt::format("`{0}` = {1}\n{2} steady if `{0}`", name, value, which));
+}
+
 void SbmlWriter::write() {
   const std::string file = tables_.sbml.string();
-  if (settles_) {
-    script_.add("`is settled first` = " +
-                script_.by_experiment("settles first", [](const Experiment& experiment) {
-                  return experiment.settles ? "1" : "0";
-                }));
-    script_.add("start steady if `is settled first`");
-  }
+  write_steady("start", "is settled first", &Experiment::settles);
+  write_steady("end", "is measured at rest", &Experiment::ends_steady);
   for (unsigned k = 0; k < model_->getNumReactions(); ++k) {
     const Reaction* reaction = model_->getReaction(k);
     script_.add(
@@ -296,6 +298,11 @@ void SbmlWriter::write() {
       continue;
     }
     std::string start = at_start(id, file);
+    if (switching_.contains(id))
+      script_.add(fmt::format("{} = if(settling(), {}, {})", backticked(id), start,
+                              script_.by_experiment(id + " once settled", [&](const Experiment& experiment) {
+                                return changed(experiment, 0, id, start);
+                              })));
     if (!is_state(id)) continue;
     if (keeps_amount(id)) {
       const std::string& compartment = model_->getSpecies(id)->getCompartment();

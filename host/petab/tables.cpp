@@ -14,9 +14,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
+void refuse_repeats(const std::vector<Row>& rows, const std::string& key) {
+  std::map<std::string, std::string> places;
+  for (const Row& row : rows)
+    if (const auto [first, is_new] = places.try_emplace(row[key], row.where); !is_new)
+      row.fail(fmt::format("'{}' is already defined at {}", row[key], first->second));
+}
+
 class Reader {
  public:
-  explicit Reader(const fs::path& yaml) : yaml_(yaml), root_(YAML::Load(read_file(yaml, 4'000'000))) {}
+  Reader(const fs::path& yaml, const std::string& encoding)
+      : yaml_(yaml), encoding_(encoding), root_(YAML::Load(read_file(yaml, 4'000'000))) {}
 
   Tables run() && {
     const auto version = root_["format_version"].as<std::string>("");
@@ -33,15 +41,18 @@ class Reader {
       fail("only SBML models are supported");
     tables_.sbml = yaml_.parent_path() / (tables_.version == 1 ? model : model["location"]).as<std::string>();
 
-    for (const Row& row : rows(files["mapping_files"], "petabEntityId"))
+    for (const Row& row : rows(files["mapping_files"], {"petabEntityId", "modelEntityId"}))
       if (!row["modelEntityId"].empty() && row["modelEntityId"] != row["petabEntityId"])
-        row.fail("renaming a model's entity is not supported");
+        tables_.aliases.push_back(row);
     tables_.parameters =
-        rows(root_[tables_.version == 1 ? "parameter_file" : "parameter_files"], "parameterId");
-    tables_.observables = rows(files["observable_files"], "observableId");
-    read_conditions(rows(files["condition_files"], "conditionId"));
-    periods_ = rows(files["experiment_files"], "experimentId");
-    for (const Row& row : rows(files["measurement_files"], "observableId")) add_measurement(row);
+        rows(root_[tables_.version == 1 ? "parameter_file" : "parameter_files"], {"parameterId", "estimate"});
+    tables_.observables = rows(files["observable_files"], {"observableId", "observableFormula"});
+    refuse_repeats(tables_.parameters, "parameterId");
+    refuse_repeats(tables_.observables, "observableId");
+    read_conditions(rows(files["condition_files"], {"conditionId"}));
+    periods_ = rows(files["experiment_files"], {"experimentId", "time"});
+    for (const Row& row : rows(files["measurement_files"], {"observableId", "measurement", "time"}))
+      add_measurement(row);
     if (tables_.measurements.empty()) fail("there are no measurements");
     const YAML::Node measured = files["measurement_files"];
     tables_.measurement_file = measured.size() == 1
@@ -56,28 +67,37 @@ class Reader {
   }
 
   /// Of one file or of a list of them.
-  std::vector<Row> rows(const YAML::Node& files, const std::string& key) const {
+  std::vector<Row> rows(const YAML::Node& files, const std::vector<std::string>& keys) const {
     std::vector<Row> all;
     if (!files || files.IsNull()) return all;
     for (const std::string& name :
          files.IsScalar() ? std::vector{files.as<std::string>()} : files.as<std::vector<std::string>>()) {
       const fs::path path = yaml_.parent_path() / name;
-      const Table table(path.string(), read_file(path), {key});
+      const Table table(
+          path.string(),
+          encoding_.empty() ? read_file(path) : decoded(read_file(path), encoding_, path.string()), keys);
+      for (const std::string& key : keys)
+        if (std::ranges::count(table.header(), key) == 0)
+          throw InputError(fmt::format("{}: there is no column '{}'{}", table.name(), key,
+                                       suggestion(key, table.header())));
       for (std::size_t k = 0; k < table.rows(); ++k) {
         Row& row = all.emplace_back(Row{{}, fmt::format("{}:{}", table.name(), table.lines()[k])});
         for (std::size_t column = 0; column < table.header().size(); ++column)
           if (!Table::is_missing(table.cell(k, column)))
             row.cells[table.header()[column]] = table.cell(k, column);
-        row.text(key);
+        row.text(keys[0]);
       }
     }
     return all;
   }
 
   void read_conditions(const std::vector<Row>& all) {
+    if (tables_.version == 1) refuse_repeats(all, "conditionId");
     for (const Row& row : all) {
       Changes& changes = conditions_[row["conditionId"]];
-      if (tables_.version == 2) changes[row.text("targetId")] = {row.text("targetValue"), row.where};
+      if (tables_.version == 2 &&
+          !changes.try_emplace(row.text("targetId"), Change{row.text("targetValue"), row.where}).second)
+        row.fail(fmt::format("this condition has already set '{}'", row["targetId"]));
       for (const auto& [heading, cell] : row.cells)
         if (tables_.version == 1 && heading != "conditionId" && heading != "conditionName")
           changes[heading] = {cell, row.where};
@@ -125,15 +145,13 @@ class Reader {
     if (is_new) {
       const std::map<double, Changes> periods = periods_of(row);
       const bool is_equilibrated = std::isinf(periods.begin()->first);
-      if (is_steady && periods.size() > 1)
-        row.fail("a measurement at time inf after a change of conditions is not supported");
-      if (is_steady && !is_equilibrated) tables_.steady_measurement = row.where;
       if (std::ranges::count(tables_.experiments, folded(name),
                              [](const Experiment& other) { return folded(other.name); }) > 0)
         name += fmt::format(" ({})", numbers_.size());
       const auto timed = periods.upper_bound(-HUGE_VAL);
       tables_.experiments.push_back({name,
-                                     is_steady || is_equilibrated,
+                                     is_equilibrated,
+                                     is_steady && timed != periods.end(),
                                      timed == periods.end() ? 0 : timed->first,
                                      periods.begin()->second,
                                      {std::next(periods.begin()), periods.end()}});
@@ -144,6 +162,7 @@ class Reader {
   }
 
   fs::path yaml_;
+  const std::string& encoding_;
   const YAML::Node root_;
   Tables tables_;
   std::map<std::string, Changes> conditions_;
@@ -176,8 +195,8 @@ std::vector<std::string> Row::list(const std::string& heading) const {
 
 void Row::fail(const std::string& cause) const { throw InputError(fmt::format("{}: {}", where, cause)); }
 
-Tables read_tables(const fs::path& yaml) try {
-  return Reader(yaml).run();
+Tables read_tables(const fs::path& yaml, const std::string& encoding) try {
+  return Reader(yaml, encoding).run();
 } catch (const YAML::Exception& error) {
   throw InputError(fmt::format("{}: this is not a PEtab problem: {}", yaml.string(), error.what()));
 }

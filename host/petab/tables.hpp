@@ -35,6 +35,7 @@ using Changes = std::map<std::string, Change>;  ///< By target.
 struct Experiment {
   std::string name;
   bool settles = false;  ///< Whether `first` holds until a steady state, from which the trajectory starts.
+  bool ends_steady = false;  ///< Whether its measurements are of the steady state that it ends in.
   double start = 0;
   Changes first;  ///< These are made before the model's initial assignments.
   std::vector<std::pair<double, Changes>> later;
@@ -54,9 +55,9 @@ struct Tables {
   std::vector<Experiment> experiments;
   std::vector<Measurement> measurements;
   std::string measurement_file;
-  std::string steady_measurement;  ///< Where there is one at time inf without pre-equilibration.
+  std::vector<Row> aliases;  ///< The rows of mapping tables that give an entity of the model another name.
 };
 
-Tables read_tables(const std::filesystem::path& yaml);
+Tables read_tables(const std::filesystem::path& yaml, const std::string& encoding);
 
 }  // namespace shoal::petab

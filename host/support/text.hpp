@@ -29,13 +29,13 @@ std::optional<double> parse_date(std::string_view text);
 /// The inverse, to the nearest second.
 std::string format_date(double days);
 
-/// "1 row", "2 rows".
 /// As UTF-8. Throws InputError, naming `file`, if the bytes are not text in that encoding.
 std::string decoded(std::string bytes, const std::string& encoding, const std::string& file);
 
 /// The text itself if it is UTF-8, and otherwise with its stray bytes written as \xe9.
 std::string printable(std::string_view text);
 
+/// "1 row", "2 rows".
 std::string counted(std::size_t count, std::string_view noun);
 
 }  // namespace shoal

@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 
+#pragma GCC visibility push(default)
 namespace shoal {
 
 /// Something outside the user's inputs went wrong: a compiler, a device or a disk.
@@ -17,10 +18,11 @@ class InputError : public Error {
   using Error::Error;
 };
 
-/// The caller asked the run to stop. It can be resumed.
+/// The caller asked the run to stop.
 class Stopped : public Error {
  public:
   using Error::Error;
 };
 
 }  // namespace shoal
+#pragma GCC visibility pop

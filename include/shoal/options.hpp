@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "shoal/error.hpp"
+
 namespace shoal {
 
 /// A model or a table, and the name that messages give it.
@@ -19,18 +21,29 @@ struct Input {
 
 using NamedValues = std::map<std::string, double>;
 
-/// A PEtab problem, translated.
-struct PetabProblem {
+/// A model and its data.
+struct Problem {
   Input model;
-  Input data;
-  NamedValues nominal;      ///< Of the parameters that are estimated.
-  bool has_priors = false;  ///< Other than those that only bound the parameters.
+  std::optional<Input> data{};
+
+  /// What a PEtab problem says beyond those: the values at which `check` evaluates it, the parameters whose
+  /// priors `optimize` takes as densities of their logs, and whether any prior does more than bound.
+  NamedValues nominal{};
+  std::vector<std::string> log_scaled{};
+  bool has_priors = true;
+};
+
+/// A column of a table: numbers, with NaN for a missing one, or else labels.
+struct DataColumn {
+  std::string name;
+  std::vector<double> numbers{};
+  std::vector<std::string> labels{};
 };
 
 enum class Solver { automatic, tsit5, rodas5p, verlet, kahanli6 };
 enum class Differentiation { automatic, forward, reverse };
 enum class Method { hmc, nuts, mh };
-enum class Objective { map, mle };
+enum class Objective { automatic, map, mle };
 enum class Family { fullrank, meanfield };
 
 /// The words for each choice, on the command line and in run.json.
@@ -39,12 +52,23 @@ constexpr auto names_of(Solver /*type*/) {
 }
 constexpr auto names_of(Differentiation /*type*/) { return std::array{"auto", "forward", "reverse"}; }
 constexpr auto names_of(Method /*type*/) { return std::array{"hmc", "nuts", "mh"}; }
-constexpr auto names_of(Objective /*type*/) { return std::array{"map", "mle"}; }
+constexpr auto names_of(Objective /*type*/) { return std::array{"auto", "map", "mle"}; }
 constexpr auto names_of(Family /*type*/) { return std::array{"fullrank", "meanfield"}; }
 
 template <class Choice>
 constexpr const char* name_of(Choice choice) {
   return names_of(choice).at(static_cast<std::size_t>(choice));
+}
+
+/// The choice with this name. Throws InputError, which names `option`, if there is none.
+template <class Choice>
+Choice choice_named(const std::string& word, const std::string& option) {
+  std::string all;
+  for (int number = 0; const std::string name : names_of(Choice{})) {
+    if (name == word) return static_cast<Choice>(number);
+    all += (number++ == 0 ? "" : ", ") + name;
+  }
+  throw InputError(option + " is '" + word + "', but must be one of " + all);
 }
 
 struct Options {
@@ -66,6 +90,8 @@ struct RunOptions : Options {
   std::optional<std::uint64_t> seed;  ///< Chosen at random, and recorded, if not given.
   bool csv = false;                   ///< Also write draws.csv or, from `simulate`, simulated.csv.
   Progress progress;
+  /// Asked between steps, from any thread. If it says yes, the run saves any checkpoint and throws Stopped.
+  std::function<bool()> should_stop;
 };
 
 struct FitOptions : RunOptions {
@@ -81,9 +107,7 @@ struct SampleOptions : FitOptions {
   /// Go on from the checkpoint beside the folder, if there is one. A run that has already finished is only
   /// read.
   bool resume = false;
-  double checkpoint_seconds = 5;  ///< The least time between checkpoints.
-  /// Asked between steps. If it says yes, the run saves a checkpoint and throws Stopped.
-  std::function<bool()> should_stop;
+  double checkpoint_seconds = 5;  ///< The least time between checkpoints, or infinity for none.
 };
 
 struct CalibrateOptions : SampleOptions {
@@ -91,7 +115,7 @@ struct CalibrateOptions : SampleOptions {
 };
 
 struct OptimizeOptions : FitOptions {
-  Objective objective = Objective::map;
+  Objective objective = Objective::automatic;  ///< `map`, but for a PEtab problem without priors.
   std::optional<int> starts;  ///< By default 64, and more while few of them reach the best optimum.
   std::vector<std::string> by;
 };

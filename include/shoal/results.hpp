@@ -195,6 +195,24 @@ struct Run {
   }
 };
 
+/// The draws of a variable, or of an array of them.
+struct DrawArray {
+  std::string name;
+  std::size_t chains = 0;
+  std::size_t draws = 0;                         ///< For each chain.
+  std::vector<std::vector<std::string>> labels;  ///< Along each of an array's own dimensions.
+  std::vector<double> values;                    ///< By chain, draw and those dimensions, the last fastest.
+};
+
+/// Normalised log densities at some points, on the scale written and with no Jacobian. Where a solve failed
+/// they are NaN. The gradients lie point after point, and are empty unless they were asked for.
+struct Densities {
+  std::vector<double> log_likelihood;
+  std::vector<double> log_prior;
+  std::vector<double> likelihood_gradient;
+  std::vector<double> prior_gradient;
+};
+
 struct Comparison {
   std::string run;
   Estimate log_evidence;

@@ -1,13 +1,16 @@
-#include "apps/printing.hpp"
-
-#include <fmt/format.h>
+// Results as text for a terminal.
+#include <fmt/color.h>
+#include <fmt/ostream.h>
 
 #include <algorithm>
 #include <map>
 #include <span>
+#include <sstream>
 #include <utility>
 
-namespace shoal::app {
+#include "shoal/shoal.hpp"
+
+namespace shoal {
 namespace {
 
 using Row = std::vector<std::string>;
@@ -19,20 +22,21 @@ std::string fixed(double value, int places) {
   return std::isnan(value) ? "-" : fmt::format("{:.{}f}", value, places);
 }
 
-void print_table(const std::vector<Row>& rows) {
+void print_table(std::ostream& out, const std::vector<Row>& rows) {
   std::vector<std::size_t> widths(rows.front().size());
   for (const Row& row : rows)
     for (std::size_t k = 0; k < row.size(); ++k) widths[k] = std::max(widths[k], row[k].size());
   for (const Row& row : rows) {
-    fmt::print("{:<{}}", row[0], widths[0]);
-    for (std::size_t k = 1; k < row.size(); ++k) fmt::print("  {:>{}}", row[k], widths[k]);
-    fmt::print("\n");
+    fmt::print(out, "{:<{}}", row[0], widths[0]);
+    for (std::size_t k = 1; k < row.size(); ++k) fmt::print(out, "  {:>{}}", row[k], widths[k]);
+    fmt::print(out, "\n");
   }
 }
 
 /// A long table of results is cut short, since the folder has it all.
 template <class Result>
-void print_results(std::vector<Row> rows, const std::vector<Result>& results, const SeriesLabels& groups) {
+void print_results(std::ostream& out, std::vector<Row> rows, const std::vector<Result>& results,
+                   const SeriesLabels& groups) {
   constexpr std::size_t most = 60;
   if (results.size() > most) rows.resize(1 + most * 2 / 3);
   rows[0].insert(rows[0].begin(), groups.columns.begin(), groups.columns.end());
@@ -41,16 +45,17 @@ void print_results(std::vector<Row> rows, const std::vector<Result>& results, co
       const Row& labels = groups.values[results[k - 1].group];
       rows[k].insert(rows[k].begin(), labels.begin(), labels.end());
     }
-  print_table(rows);
+  print_table(out, rows);
   if (results.size() > most)
-    fmt::print("These are the first {} of the {} rows of summary.csv.\n", rows.size() - 1, results.size());
+    fmt::print(out, "These are the first {} of the {} rows of summary.csv.\n", rows.size() - 1,
+               results.size());
 }
 
-void print_tests(const std::vector<RankTest>& tests) {
+void print_tests(std::ostream& out, const std::vector<RankTest>& tests) {
   std::vector<Row> rows{{"variable", "bias", "width", "p_value"}};
   for (const RankTest& test : tests)
     rows.push_back({test.variable, fixed(test.bias, 2), fixed(test.width, 2), figure(test.p_value, 2)});
-  print_results(rows, tests, {});
+  print_results(out, rows, tests, {});
 }
 
 /// Enough digits to show the spread, however small it is beside the value.
@@ -65,7 +70,7 @@ std::vector<Result> without_weights(std::vector<Result> results, const Run& run)
   return results;
 }
 
-void print_summary(const Run& run, const std::vector<VariableSummary>& summary) {
+void print_summary(std::ostream& out, const Run& run, const std::vector<VariableSummary>& summary) {
   std::vector<Row> rows{
       {"variable", "mean", "sd", "mcse", "q5", "q50", "q95", "ess_bulk", "ess_tail", "rhat"}};
   for (const VariableSummary& s : summary) {
@@ -80,19 +85,20 @@ void print_summary(const Run& run, const std::vector<VariableSummary>& summary) 
     row.resize(7);
     row.erase(row.begin() + 3);
   }
-  print_results(rows, summary, run.groups);
+  print_results(out, rows, summary, run.groups);
 }
 
-void print_estimates(const std::vector<PointEstimate>& estimates, const SeriesLabels& groups) {
+void print_estimates(std::ostream& out, const std::vector<PointEstimate>& estimates,
+                     const SeriesLabels& groups) {
   std::vector<Row> rows{{"variable", "estimate", "std_error"}};
   for (const PointEstimate& e : estimates)
     rows.push_back(
         {e.variable, figure(e.estimate, digits_for(e.estimate, e.std_error, 7)), figure(e.std_error)});
-  print_results(rows, estimates, groups);
+  print_results(out, rows, estimates, groups);
 }
 
 /// A few evenly spread points of each band.
-void print_bands(const std::vector<Curve>& bands, const SeriesLabels& series) {
+void print_bands(std::ostream& out, const std::vector<Curve>& bands, const SeriesLabels& series) {
   const bool has_time = !std::isnan(bands.front().points.front().time);
   const std::size_t most = bands.size() <= 4 ? 6 : 3;
   std::vector<Row> rows{{"variable", has_time ? "time" : "row", "mean", "sd", "q5", "q50", "q95"}};
@@ -111,11 +117,12 @@ void print_bands(const std::vector<Curve>& bands, const SeriesLabels& series) {
                          series.values[p.series].end());
     }
   }
-  print_table(rows);
-  if (all >= rows.size()) fmt::print("These are {} of the {} rows of bands.csv.\n", rows.size() - 1, all);
+  print_table(out, rows);
+  if (all >= rows.size())
+    fmt::print(out, "These are {} of the {} rows of bands.csv.\n", rows.size() - 1, all);
 }
 
-void print_predictions(const std::vector<Prediction>& predictions) {
+void print_predictions(std::ostream& out, const std::vector<Prediction>& predictions) {
   std::vector<Row> rows{{"observation", "parameter_variance", "noise_variance", "observed", "90% coverage",
                          "squared_error", "excess_error"}};
   for (const Prediction& p : predictions)
@@ -124,17 +131,17 @@ void print_predictions(const std::vector<Prediction>& predictions) {
                     figure(p.excess_error, 3)});
   if (std::ranges::all_of(predictions, [](const Prediction& p) { return p.observed == 0; }))
     for (Row& row : rows) row.resize(3);
-  print_table(rows);
+  print_table(out, rows);
 }
 
-void print_modes(const Run& run) {
+void print_modes(std::ostream& out, const Run& run) {
   const bool are_optima = run.command == Command::optimize;
   const std::size_t shown = are_optima ? std::min<std::size_t>(run.modes.size(), 6) : run.modes.size();
   if (are_optima) {
-    fmt::print("There are {} distinct optima{}:\n", run.modes.size(),
+    fmt::print(out, "There are {} distinct optima{}:\n", run.modes.size(),
                shown < run.modes.size() ? ", of which these are the best" : "");
   } else {
-    fmt::print("The posterior has {} modes, so the means above lie between them:\n", shown);
+    fmt::print(out, "The posterior has {} modes, so the means above lie between them:\n", shown);
   }
   std::vector<Row> rows =
       are_optima ? std::vector<Row>{{"objective"}, {"starts"}} : std::vector<Row>{{"weight"}};
@@ -146,7 +153,7 @@ void print_modes(const Run& run) {
     for (std::size_t k = 0; k < mode.location.size() && first + k < rows.size(); ++k)
       rows[first + k].push_back(figure(mode.location[k].second));
   }
-  print_table(rows);
+  print_table(out, rows);
 }
 
 std::string count_of(std::int64_t count, std::string_view one, std::string_view many) {
@@ -170,10 +177,20 @@ std::string work_done(const Run& run) {
                      run.failed_trajectories);
 }
 
+std::string_view verdict_line(const Run& run) {
+  if (run.trajectories > 0) return run.converged() ? "" : "NOT RELIABLE:";
+  if (run.replicates > 0)
+    return run.converged() ? "Calibrated: no test failed, at an overall false-alarm rate of 1%."
+                           : "NOT CALIBRATED:";
+  if (run.converged()) return "Converged: all diagnostics passed.";
+  return run.groups.columns.empty() ? "NOT CONVERGED: do not use these results." : "NOT ALL CONVERGED:";
+}
+
 }  // namespace
 
-void print(const Description& description) {
-  fmt::print("Parameters: {}\n", description.parameters.size());
+std::string to_text(const Description& description) {
+  std::ostringstream out;
+  fmt::print(out, "Parameters: {}\n", description.parameters.size());
   // An array's elements share a line.
   std::map<std::pair<std::string, std::string>, int> counts;
   const auto key = [](const Description::Parameter& parameter) {
@@ -182,102 +199,104 @@ void print(const Description& description) {
   for (const auto& parameter : description.parameters) ++counts[key(parameter)];
   for (const auto& parameter : description.parameters)
     if (const int count = std::exchange(counts[key(parameter)], 0); count > 0)
-      fmt::print("  {}{} ~ {}\n", parameter.name, count > 1 ? fmt::format(" and {} more", count - 1) : "",
-                 parameter.prior);
-  fmt::print("States: {}\n",
+      fmt::print(out, "  {}{} ~ {}\n", parameter.name,
+                 count > 1 ? fmt::format(" and {} more", count - 1) : "", parameter.prior);
+  fmt::print(out, "States: {}\n",
              description.states.empty() ? "none" : fmt::to_string(fmt::join(description.states, ", ")));
-  if (!description.reports.empty()) fmt::print("Reports: {}\n", fmt::join(description.reports, ", "));
-  if (description.start_time) fmt::print("Start time: {}\n", *description.start_time);
+  if (!description.reports.empty()) fmt::print(out, "Reports: {}\n", fmt::join(description.reports, ", "));
+  if (description.start_time) fmt::print(out, "Start time: {}\n", *description.start_time);
   if (description.rows)
-    fmt::print("Rows: {}{}\n", *description.rows,
+    fmt::print(out, "Rows: {}{}\n", *description.rows,
                description.states.empty()
                    ? ""
                    : fmt::format(", in {} series, with {}", description.series,
                                  count_of(static_cast<std::int64_t>(description.doses), "dose", "doses")));
-  fmt::print("Observations:\n");
+  fmt::print(out, "Observations:\n");
   for (const auto& observation : description.observations)
-    fmt::print("  {} ~ {}{}\n", observation.name, observation.distribution,
+    fmt::print(out, "  {} ~ {}{}\n", observation.name, observation.distribution,
                description.rows
                    ? fmt::format(": {} observed, {} missing", observation.count, observation.missing)
                    : "");
-  for (const std::string& note : description.notes) fmt::print("{}\n", note);
+  for (const std::string& note : description.notes) fmt::print(out, "{}\n", note);
   if (const auto& evaluation = description.evaluation) {
-    fmt::print("Log-likelihood: {}\nLog prior: {}\nGradient of the log-likelihood:\n",
+    fmt::print(out, "Log-likelihood: {}\nLog prior: {}\nGradient of the log-likelihood:\n",
                figure(evaluation->log_likelihood, 10), figure(evaluation->log_prior, 10));
-    for (const auto& [name, slope] : evaluation->gradient) fmt::print("  {}: {}\n", name, figure(slope, 7));
+    for (const auto& [name, slope] : evaluation->gradient)
+      fmt::print(out, "  {}: {}\n", name, figure(slope, 7));
   } else if (!description.unset.empty() && description.unset.size() < description.parameters.size()) {
-    fmt::print("To evaluate the density, also set: {}\n", fmt::join(description.unset, ", "));
+    fmt::print(out, "To evaluate the density, also set: {}\n", fmt::join(description.unset, ", "));
   }
+  return out.str();
 }
 
-void print(const Run& run) {
-  const auto section = [](bool applies, const auto& print_it) {
+std::string to_text(const Run& run, bool coloured) {
+  std::ostringstream out;
+  const auto section = [&](bool applies, const auto& print_it) {
     if (!applies) return;
     print_it();
-    fmt::print("\n");
+    fmt::print(out, "\n");
   };
   const bool is_ensemble = run.trajectories > 0;
   const auto summary = without_weights(run.summary, run);
   const auto estimates = without_weights(run.estimates, run);
-  section(!summary.empty(), [&] { print_summary(run, summary); });
-  section(!estimates.empty(), [&] { print_estimates(estimates, run.groups); });
-  section(!run.rank_tests.empty(), [&] { print_tests(without_weights(run.rank_tests, run)); });
-  section(summary.size() + estimates.size() < run.summary.size() + run.estimates.size(),
-          [&] { fmt::print("The weights of {} are in summary.csv.\n", fmt::join(run.networks, " and ")); });
-  section(run.modes.size() > 1, [&] { print_modes(run); });
-  section(is_ensemble && !run.bands.empty(), [&] { print_bands(run.bands, run.series); });
-  section(!run.predictions.empty(), [&] { print_predictions(run.predictions); });
-  fmt::print("{}, seed {}, in {:.2f} s on {} ({}).\n", work_done(run), run.seed, run.seconds, run.device,
+  section(!summary.empty(), [&] { print_summary(out, run, summary); });
+  section(!estimates.empty(), [&] { print_estimates(out, estimates, run.groups); });
+  section(!run.rank_tests.empty(), [&] { print_tests(out, without_weights(run.rank_tests, run)); });
+  section(summary.size() + estimates.size() < run.summary.size() + run.estimates.size(), [&] {
+    fmt::print(out, "The weights of {} are in summary.csv.\n", fmt::join(run.networks, " and "));
+  });
+  section(run.modes.size() > 1, [&] { print_modes(out, run); });
+  section(is_ensemble && !run.bands.empty(), [&] { print_bands(out, run.bands, run.series); });
+  section(!run.predictions.empty(), [&] { print_predictions(out, run.predictions); });
+  fmt::print(out, "{}, seed {}, in {:.2f} s on {} ({}).\n", work_done(run), run.seed, run.seconds, run.device,
              run.device_note);
-  if (run.log_likelihood) fmt::print("Log-likelihood: {}\n", figure(*run.log_likelihood, 10));
+  if (run.log_likelihood) fmt::print(out, "Log-likelihood: {}\n", figure(*run.log_likelihood, 10));
   if (run.elbo)
-    fmt::print("ELBO: {:.2f} (se {:.2g})\nPareto k: {:.2f}\n", run.elbo->value, run.elbo->standard_error,
+    fmt::print(out, "ELBO: {:.2f} (se {:.2g})\nPareto k: {:.2f}\n", run.elbo->value, run.elbo->standard_error,
                run.pareto_k);
   if (run.log_evidence)
-    fmt::print("Log evidence: {:.2f} (se {:.2g})\n", run.log_evidence->value,
+    fmt::print(out, "Log evidence: {:.2f} (se {:.2g})\n", run.log_evidence->value,
                run.log_evidence->standard_error);
   if (run.loo) {
     const auto unreliable = std::ranges::count_if(run.loo->pareto_k, [](double k) { return k > 0.7; });
-    fmt::print("Leave-one-out elpd: {:.2f} (se {:.2g}){}\n", run.loo->elpd.value,
+    fmt::print(out, "Leave-one-out elpd: {:.2f} (se {:.2g}){}\n", run.loo->elpd.value,
                run.loo->elpd.standard_error,
                unreliable > 0 ? fmt::format("; unreliable for {} of {} values, whose Pareto k is over 0.7",
                                             unreliable, run.loo->pareto_k.size())
                               : "");
   }
-  for (const std::string& note : run.notes) fmt::print("{}\n", note);
-  if (!run.converged()) {
-    fmt::print("{}\n", is_ensemble                   ? "NOT RELIABLE:"
-                       : run.replicates > 0          ? "NOT CALIBRATED:"
-                       : !run.groups.columns.empty() ? "NOT ALL CONVERGED:"
-                                                     : "NOT CONVERGED: do not use these results.");
-  } else if (run.replicates > 0) {
-    fmt::print("Calibrated: no test failed, at an overall false-alarm rate of 1%.\n");
-  } else if (!is_ensemble) {
-    fmt::print("Converged: all diagnostics passed.\n");
-  }
-  for (const std::string& problem : run.problems) fmt::print("- {}\n", problem);
+  for (const std::string& note : run.notes) fmt::print(out, "{}\n", note);
+  const auto colour = fg(run.converged() ? fmt::terminal_color::green : fmt::terminal_color::red);
+  if (const std::string_view line = verdict_line(run); !line.empty())
+    fmt::print(out, "{}\n", fmt::format(coloured ? colour : fmt::text_style(), "{}", line));
+  for (const std::string& problem : run.problems) fmt::print(out, "- {}\n", problem);
+  return out.str();
 }
 
-void print(const std::vector<Comparison>& comparison) {
+std::string to_text(const std::vector<Comparison>& comparison) {
+  std::ostringstream out;
   std::vector<Row> rows{{"run", "log_evidence", "se", "probability", "elpd_loo", "se"}};
   for (const Comparison& row : comparison)
     rows.push_back({row.run, fixed(row.log_evidence.value, 2), figure(row.log_evidence.standard_error, 2),
                     figure(row.probability, 3), fixed(row.elpd_loo.value, 2),
                     figure(row.elpd_loo.standard_error, 2)});
-  print_table(rows);
+  print_table(out, rows);
   for (const Comparison& row : comparison) {
     if (std::isnan(row.log_evidence.value))
-      fmt::print(
-          "{} has no evidence, as with a flat prior, a network or many parameters, so there are no "
-          "probabilities.\n",
-          row.run);
-    if (!row.problems.empty()) fmt::print("NOT CONVERGED: do not use the figures of {}.\n", row.run);
+      fmt::print(out,
+                 "{} has no evidence, as with a flat prior, a network or many parameters, so there are no "
+                 "probabilities.\n",
+                 row.run);
+    if (!row.problems.empty()) fmt::print(out, "NOT CONVERGED: do not use the figures of {}.\n", row.run);
   }
+  return out.str();
 }
 
-void print(const std::vector<Device>& devices) {
+std::string to_text(const std::vector<Device>& devices) {
+  std::ostringstream out;
   for (const Device& device : devices)
-    fmt::print("{:<8}{}{}\n", device.name, device.usable ? "" : "not available: ", device.description);
+    fmt::print(out, "{:<8}{}{}\n", device.name, device.usable ? "" : "not available: ", device.description);
+  return out.str();
 }
 
-}  // namespace shoal::app
+}  // namespace shoal

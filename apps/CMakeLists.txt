@@ -1,0 +1,25 @@
+add_executable(shoal main.cpp progress_bar.cpp)
+target_include_directories(shoal PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(shoal PRIVATE shoal_api CLI11::CLI11 fmt::fmt)
+foreach(plugin IN LISTS shoal_plugins)
+  add_dependencies(shoal ${plugin})
+endforeach()
+
+if(SHOAL_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind REQUIRED CONFIG)
+  nanobind_add_module(_core NB_SUPPRESS_WARNINGS python/bindings.cpp)
+  target_link_libraries(_core PRIVATE shoal_api)
+
+  # build/python holds the package as the wheel does, so that it can be imported without installing it.
+  set(package ${PROJECT_BINARY_DIR}/python/shoal)
+  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  file(GLOB package_files CONFIGURE_DEPENDS LIST_DIRECTORIES false python/shoal/*)
+  file(MAKE_DIRECTORY ${package})
+  foreach(path IN LISTS package_files CMAKE_RUNTIME_OUTPUT_DIRECTORY)
+    cmake_path(GET path FILENAME name)
+    file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
+  endforeach()
+endif()
