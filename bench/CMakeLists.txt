@@ -3,8 +3,8 @@ find_package(benchmark REQUIRED)
 add_executable(shoal_throughput throughput.cpp)
 target_link_libraries(shoal_throughput PRIVATE shoal_test_support benchmark::benchmark)
 
-add_executable(shoal_gradients gradients.cpp)
-target_link_libraries(shoal_gradients PRIVATE shoal_inference)
+add_executable(shoal_calls calls.cpp)
+target_link_libraries(shoal_calls PRIVATE shoal_api)
 
 set(SHOAL_YARDSTICK "" CACHE FILEPATH "The source of the hand-specialised lynx-hare kernel")
 if(SHOAL_YARDSTICK)

@@ -1,22 +1,19 @@
-"""Times networks: the cost of a reverse gradient, and a variational fit of 5,000 weights to 100,000 rows.
-
-Usage: python -m bench.networks, after building the target shoal_gradients.
-"""
+"""Times networks: the cost of a reverse gradient, and a variational fit of 5,000 weights to 100,000 rows."""
 
 import csv
 import json
 import resource
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+import shoal
 
 from bench.hard.suite import SHOAL
+from bench.measure import EXAMPLES, Array, best_seconds
 
-Array = NDArray[np.float64]
-EXAMPLES = Path(__file__).parents[1] / "examples"
 NOISE = 0.3
 REGRESSION = """data a, b, c, d
 net = mlp(4, {}, 1) ~ normal(0, 1)
@@ -37,15 +34,13 @@ def surface(path: Path, count: int, seed: int) -> None:
     save(path, list("abcdy"), np.c_[a, b, c, d, y])
 
 
-def costs(model: Path, data: Path, names: list[str], points: Array) -> dict[str, float]:
-    """Microseconds on one core for a value and for a gradient."""
-    with tempfile.TemporaryDirectory() as scratch:
-        save(file := Path(scratch) / "points.csv", names, points)
-        result: dict[str, float] = json.loads(
-            subprocess.check_output([Path(SHOAL).with_name("shoal_gradients"), model, data, file])
-        )
-    assert result["failed"] == 0
-    return result
+def print_costs(model: str, data: Path) -> None:
+    density = shoal.log_density(model, data, threads=1)
+    names = density.parameters
+    points = np.random.default_rng(1).normal(0, 0.1, (64, len(names))) + ["." not in n for n in names]
+    assert np.isfinite(density(points)[0]).all()
+    value, gradient = (1e6 * best_seconds(partial(f, points)) / 64 for f in (density.value, density))
+    print(f"| {data.name} | {len(names)} | {value:.3g} | {gradient:.3g} | {gradient / value:.1f} |")
 
 
 def gradient_costs(folder: Path) -> None:
@@ -53,13 +48,7 @@ def gradient_costs(folder: Path) -> None:
     equations = (EXAMPLES / "neural_ode.shoal").read_text().replace("2, 12, 2", "2, {}, 2")
     for text, data in ((REGRESSION, folder / "some.csv"), (equations, EXAMPLES / "neural_ode.csv")):
         for layers in ("9", "68, 68"):
-            (model := folder / "model.shoal").write_text(text.format(layers))
-            names = json.loads(subprocess.check_output([SHOAL, "check", model, "--json"]))["parameters"]
-            points = np.random.default_rng(1).normal(0, 0.1, (16, len(names))) + ["." not in n for n in names]
-            cost = costs(model, data, names, points)
-            print(
-                f"{data.name}, {len(names)} parameters: {cost}, ratio {cost['gradient'] / cost['value']:.1f}"
-            )
+            print_costs(text.format(layers), data)
 
 
 def large_fit(folder: Path) -> None:
@@ -79,7 +68,7 @@ def large_fit(folder: Path) -> None:
     print(f"held-out error {np.sqrt(error) / NOISE:.3f} times the noise")
 
 
-if __name__ == "__main__":
+def main(_: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         large_fit(Path(scratch))
         gradient_costs(Path(scratch))

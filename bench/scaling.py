@@ -1,7 +1,4 @@
-"""How time and memory grow with subjects, rows and groups, and how long large models take to compile.
-
-python -m bench.scaling
-"""
+"""How time and memory grow with subjects, rows and groups, and how long large models take to compile."""
 
 import json
 import os
@@ -15,8 +12,7 @@ import numpy as np
 
 from bench import stiff
 from bench.hard.suite import SHOAL
-
-EXAMPLES = Path(__file__).parents[1] / "examples"
+from bench.measure import EXAMPLES
 
 
 def age_model(groups: int) -> tuple[str, str, str]:
@@ -97,7 +93,7 @@ def report(name: str, record: dict[str, Any]) -> None:
     print("converged" if record["converged"] else "not converged", flush=True)
 
 
-def main() -> None:
+def main(_: list[str]) -> None:
     model, contacts, data = age_model(16)
     wall = run("check", model, data, "--set=q=0.05", "--set=latent=3", contacts=contacts, cold=True)["wall"]
     print(f"A 64-state age model, compiled and checked: {wall:.1f} s")
@@ -117,7 +113,3 @@ def main() -> None:
             f"{subjects} subjects",
             run("sample", (EXAMPLES / "population.shoal").read_text(), trial(subjects)),
         )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,25 +1,19 @@
-"""Times the Lotka-Volterra ensemble in Shoal and in Diffrax under vmap, on one core and at equal accuracy.
+"""Times the Lotka-Volterra ensemble in Shoal and in Diffrax under vmap, on one core and at equal accuracy."""
 
-It needs the diffrax package. Usage: taskset -c 0 python -m bench.peers.ensemble
-"""
-
-import csv
 import subprocess
-import tempfile
-import time
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import diffrax
 import jax
 import numpy as np
-from numpy.typing import NDArray
+import shoal
 
 from bench.hard.suite import SHOAL
+from bench.measure import EXAMPLES, WORK, Array, best_seconds, loosest
 
-Array = NDArray[np.float64]
-MODEL = Path(__file__).parents[2] / "examples/lotka_volterra.shoal"
+MODEL = EXAMPLES / "lotka_volterra.shoal"
 TIMES = np.linspace(0, 10, 101)
 TRAJECTORIES = 1_000_000
 
@@ -50,33 +44,12 @@ def diffrax_solver(rtol: float) -> Callable[[Array], Array]:
     return lambda rates: np.asarray(compiled(rates))
 
 
-def simulate(folder: str, *options: str) -> Array:
-    command = [
-        SHOAL,
-        "simulate",
-        str(MODEL),
-        "--times=0:10:0.1",
-        "--threads=1",
-        "-o",
-        f"{folder}/run",
-        *options,
-    ]
-    subprocess.run(command, check=True, capture_output=True)
-    with Path(folder, "run/bands.csv").open() as file:
-        return np.array([float(row["mean"]) for row in csv.DictReader(file)]).reshape(2, -1).T
+def trajectory(rates: Array) -> Array:
+    run = shoal.simulate(MODEL, times=TIMES, set=dict(zip("abcd", rates, strict=True)))
+    return np.asarray(run.bands["mean"]).reshape(2, -1).T
 
 
-def seconds(action: Callable[..., object], *arguments: object) -> float:
-    """The best of three, so that compiling does not count."""
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        action(*arguments)
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def main() -> None:
+def main(_: list[str]) -> None:
     jax.config.update("jax_enable_x64", True)
     rates = draw_rates(64)
     exact = diffrax_solver(1e-12)(rates)
@@ -84,22 +57,20 @@ def main() -> None:
     def error(solutions: Array) -> float:
         return float(np.median(abs(solutions - exact).max(axis=(1, 2))))
 
-    with tempfile.TemporaryDirectory() as folder:
-        settings = (
-            [f"--set={name}={value}" for name, value in zip("abcd", row, strict=True)] for row in rates
-        )
-        our_error = error(np.array([simulate(folder, *options) for options in settings]))
-        ours = seconds(simulate, folder, f"--trajectories={TRAJECTORIES}") / TRAJECTORIES
+    our_error = error(np.array([trajectory(row) for row in rates]))
+    command = [
+        SHOAL,
+        "simulate",
+        str(MODEL),
+        "--times=0:10:0.1",
+        f"--trajectories={TRAJECTORIES}",
+        "--threads=1",
+    ]
+    ours = best_seconds(lambda: subprocess.check_output(command, cwd=WORK)) / TRAJECTORIES
     print(f"Shoal, the whole command: {1e6 * ours:.2f} us a trajectory, error {our_error:.1e}")
 
-    # Diffrax gets the last tolerance at which it is still less accurate, and its best batch size.
-    rtol = 1e-5
-    while error(diffrax_solver(rtol / 1.5)(rates)) > our_error:
-        rtol /= 1.5
+    rtol = loosest(lambda rtol: error(diffrax_solver(rtol)(rates)), our_error, 1e-5)
+    assert rtol is not None
     solve = diffrax_solver(rtol)
-    theirs = min(seconds(solve, draw_rates(count)) / count for count in (64, 256, 1024, 8192))
+    theirs = min(best_seconds(partial(solve, draw_rates(count))) / count for count in (64, 256, 1024, 8192))
     print(f"Diffrax: {1e6 * theirs:.1f} us, error {error(solve(rates)):.1e}; ratio {theirs / ours:.0f}")
-
-
-if __name__ == "__main__":
-    main()

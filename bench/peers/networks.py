@@ -1,56 +1,27 @@
-"""The two network examples beside their peers: NumPyro's NUTS, and Diffrax's gradient under vmap.
+"""The two network examples beside their peers: NumPyro's NUTS, and Diffrax's gradient under vmap."""
 
-It needs the numpyro and diffrax packages. Usage:
-
-    python -m bench.peers.networks regression
-    taskset -c 0 python -m bench.peers.networks equations
-"""
-
-import csv
-import json
 import os
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
 import diffrax
 import jax
 import numpy as np
 import numpyro
+import pandas as pd
+import shoal
 
-from bench.hard.suite import SHOAL
-from bench.networks import EXAMPLES, Array, costs, save
+from bench.measure import EXAMPLES, Array, best_seconds, cold_seconds, loosest, relative_error
 
 jnp = jax.numpy
 
 
-def table(path: Path) -> Any:
-    return np.genfromtxt(path, delimiter=",", names=True, deletechars="")
-
-
-def shoal(folder: Path, *words: str | Path) -> str:
-    environment = os.environ | {"SHOAL_CACHE_DIR": "cache"}
-    return subprocess.check_output([SHOAL, *words], cwd=folder, env=environment, text=True)
-
-
-def regression(folder: Path) -> None:
-    data, grid = table(EXAMPLES / "network.csv"), np.linspace(-4, 4, 33)
-    start = time.perf_counter()
-    shoal(folder, "sample", EXAMPLES / "network.shoal", EXAMPLES / "network.csv")
-    ours = time.perf_counter() - start
-    save(folder / "grid.csv", ["x"], grid[:, None])
-    shoal(folder, "predict", "network.run", "grid.csv", "-o", "grid")
-    with (folder / "grid/bands.csv").open() as file:
-        band = np.array(
-            [
-                [float(r[k]) for k in ("q5", "q50", "q95")]
-                for r in csv.DictReader(file)
-                if r["variable"] == "f"
-            ]
-        )
+def regression() -> None:
+    files, grid = (EXAMPLES / "network.shoal", EXAMPLES / "network.csv"), np.linspace(-4, 4, 33)
+    data = {name: column.to_numpy() for name, column in pd.read_csv(files[1]).items()}
+    ours = cold_seconds("sample", *files)
+    bands = shoal.predict(shoal.sample(*files), {"x": grid}).bands
+    band = bands.query("variable == 'f'")[["q5", "q50", "q95"]].to_numpy()
 
     def model() -> None:
         normal = numpyro.distributions.Normal
@@ -63,7 +34,7 @@ def regression(folder: Path) -> None:
     def net(w: Any, x: Array) -> Any:
         return jnp.tanh(x[:, None] * w[:16] + w[16:32]) @ w[32:48] + w[48]
 
-    for chains, draws in ((4, 1000), (2, 2500), (2, 20000)):
+    for chains, draws in ((4, 1000), (2, 2500)):
         start = time.perf_counter()
         sampler = numpyro.infer.MCMC(
             numpyro.infer.NUTS(model),
@@ -86,23 +57,12 @@ def regression(folder: Path) -> None:
     print(f"largest difference in a quantile of the curve: {np.abs(gaps).max():.2f} sd")
 
 
-def equations(folder: Path) -> None:
+def equations() -> None:
     files = EXAMPLES / "neural_ode.shoal", EXAMPLES / "neural_ode.csv"
-    data = table(files[1])
-    shoal(folder, "sample", *files, "--ess=1000", "--csv", "--seed=1")
-    names = json.loads(shoal(folder, "check", files[0], "--json"))["parameters"]
-    with (folder / "neural_ode.run/draws.csv").open() as file:
-        points = np.array([[float(row[name]) for name in names] for row in csv.DictReader(file)])[::16][:512]
-
-    def our_gradient(point: Array, rtol: float) -> Array:
-        settings = [f"--set={name}={value}" for name, value in zip(names, point, strict=True)]
-        return np.array(
-            list(
-                json.loads(shoal(folder, "check", *files, "--json", f"--rtol={rtol}", *settings))[
-                    "gradient"
-                ].values()
-            )
-        )
+    data = {name: column.to_numpy() for name, column in pd.read_csv(files[1]).items()}
+    density, fit = shoal.log_density(*files, threads=1), shoal.sample(*files, ess=1000, seed=1)
+    points = np.stack([fit.draws[name].ravel()[::16][:512] for name in density.parameters], axis=1)
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
     def slope(_: float, y: Any, p: Any) -> Any:
         units = jnp.tanh(p[:24].reshape(12, 2) @ (y - np.array([2, 1.5])) + p[24:36])
@@ -123,31 +83,25 @@ def equations(folder: Path) -> None:
 
         return jax.jit(jax.vmap(jax.grad(log_likelihood)))
 
-    exact = np.array([our_gradient(point, 1e-12) for point in points[:16]])
+    some = points[:16]
+    exact = shoal.log_density(*files, rtol=1e-12)(some, prior=False)[1]
+    our_error = relative_error(density(some, prior=False)[1], exact)
+    rtol = loosest(lambda r: relative_error(their_gradients(r, None)(some), exact), our_error, 1e-5)
+    assert rtol is not None
 
-    def error(gradients: Array) -> float:
-        return float(np.median(np.linalg.norm(gradients - exact, axis=1) / np.linalg.norm(exact, axis=1)))
+    def cost(gradients: Any, count: int) -> float:
+        return best_seconds(lambda: jax.block_until_ready(gradients(points[:count]))) / len(points[:count])
 
-    our_error = error(np.array([our_gradient(point, 1e-6) for point in points[:16]]))
-    # Diffrax gets the last tolerance at which it is still less accurate, and its best batch and checkpoints.
-    rtol = 1e-5
-    while error(their_gradients(rtol / 2, None)(points[:16])) > our_error:
-        rtol /= 2
-    times = []
-    for checkpoints in (None, 64):
-        gradients = their_gradients(rtol, checkpoints)
-        for count in (32, 128, 512):
-            for _ in range(4):
-                start = time.perf_counter()
-                gradients(points[:count]).block_until_ready()
-                times.append(1e6 * (time.perf_counter() - start) / count)
-    ours = costs(*files, names, points)["gradient"]
-    print(f"Shoal {ours:.1f} us, error {our_error:.0e}", end="; ")
-    print(f"Diffrax {min(times):.0f} us at rtol {rtol:.0e}; ratio {min(times) / ours:.0f}")
+    options = [their_gradients(rtol, checkpoints) for checkpoints in (None, 64)]
+    ours, theirs = cost(density, 512), min(cost(one, count) for one in options for count in (32, 128, 512))
+    print(
+        f"Shoal {1e6 * ours:.1f} us, error {our_error:.0e}; Diffrax {1e6 * theirs:.0f} us; ratio {theirs / ours:.0f}"
+    )
 
 
-if __name__ == "__main__":
+def main(wanted: list[str]) -> None:
+    """JAX fixes its threads when it starts, so each part needs a process of its own."""
+    (part,) = wanted
     numpyro.enable_x64()
-    numpyro.set_host_device_count(4 if sys.argv[1] == "regression" else 1)
-    with tempfile.TemporaryDirectory() as scratch:
-        {"regression": regression, "equations": equations}[sys.argv[1]](Path(scratch))
+    numpyro.set_host_device_count(4 if part == "regression" else 1)
+    {"regression": regression, "equations": equations}[part]()

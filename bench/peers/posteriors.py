@@ -1,13 +1,10 @@
 """Fits models with a long CmdStan run and with Shoal, and prints their quantiles side by side.
 
-CMDSTAN=/path/to/cmdstan python -m bench.peers.posteriors [influenza | sir | soil_incubation ...]
+make bench ONLY="peers.posteriors [influenza | sir | soil_incubation ...]"
 """
 
 import csv
-import json
 import os
-import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +13,9 @@ from bench.hard import posteriordb
 from bench.hard.suite import fit
 from bench.hard.targets import Target
 from bench.hard.truth import from_draws
-from bench.peers.cmdstan import Program
+from bench.measure import EXAMPLES
+from bench.peers.cmdstan import Program, stan_file
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 OUR_NAMES = {"dispersion_size": "size"}
 EFFORTS = {
     "influenza": "num_samples=10000",
@@ -43,11 +40,9 @@ def compare(name: str) -> None:
     columns = {
         key: [int(row[key]) if row[key].isdigit() else float(row[key]) for row in rows] for key in rows[0]
     }
-    with tempfile.TemporaryDirectory() as folder:
-        program = Program(Path(__file__).with_name(f"{name}.stan").read_text(), Path(folder))
-        Path(folder, "init.json").write_text(json.dumps(STARTS.get(name, {})))
-        options = f"sample num_chains=4 {EFFORTS[name]} init=init.json random seed=1"
-        draws = program.run(options, columns | {"T": len(rows)})
+    program, files = Program(stan_file(name)), {"data": columns | {"T": len(rows)}, "init": STARTS[name]}
+    options = f"sample {EFFORTS[name]} init=init.json random seed=1"
+    draws = np.concatenate([program.run(f"{options} id={chain}", None, **files) for chain in range(1, 5)])
     names = [column for column in draws.dtype.names or () if not column.endswith("__")]
     truth = from_draws({OUR_NAMES.get(column, column): draws[column] for column in names})
     outcomes = [fit(Target(model, data, truth), seed) for seed in range(1, 21)]
@@ -62,6 +57,6 @@ def compare(name: str) -> None:
     print(f"{passed} of 20 seeds passed; largest difference in a quantile: {worst:.2f} sd")
 
 
-if __name__ == "__main__":
-    for argument in sys.argv[1:] or ["influenza", "sir", "soil_incubation"]:
-        compare(argument)
+def main(wanted: list[str]) -> None:
+    for name in wanted or EFFORTS:
+        compare(name)

@@ -1,22 +1,15 @@
-"""Times a gradient of each stiff problem in Shoal and under CmdStan's BDF, on one core and at equal accuracy.
+"""Times a gradient of each stiff problem in Shoal and under CmdStan's BDF, on one core and at equal accuracy."""
 
-CMDSTAN=/path/to/cmdstan python -m bench.peers.stiff_gradients
-"""
-
-import json
 import re
-import subprocess
-import tempfile
-import time
-from pathlib import Path
 
 import numpy as np
+import shoal
 
-from bench.hard.suite import SHOAL
+from bench.measure import best_seconds, loosest, relative_error
 from bench.peers.cmdstan import Program
-from bench.stiff import PROBLEMS, Array, Problem, likelihood
+from bench.stiff import PROBLEMS, Problem, likelihood
 
-SPREAD = 0.002  # Of the log parameters, in the prior and among the points.
+SPREAD = 0.002  # Of the log parameters, among the points.
 
 
 def stan_text(problem: Problem) -> str:
@@ -33,69 +26,27 @@ model {{
 }}"""
 
 
-def compare(name: str, problem: Problem, folder: Path) -> None:
-    model, data, values, sds = likelihood(problem)
-    priors = "\n".join(
-        f"{key} ~ lognormal(log({value}), {SPREAD})" for key, value in problem.parameters.items()
-    )
-    (folder / "model.shoal").write_text(priors + model[model.index("\n") :])
-    (folder / "data.csv").write_text(data)
+def compare(name: str, problem: Problem) -> None:
+    model, table, values, sds = likelihood(problem)
     centre = np.array(list(problem.parameters.values()))
-    points = centre * np.exp(np.random.default_rng(1).normal(0, SPREAD, (16, len(centre))))
+    points = centre * np.random.default_rng(1).lognormal(0, SPREAD, (64, len(centre)))
+    some, program = points[:16], Program(stan_text(problem))
+    density = shoal.log_density(model, table, threads=1, solver="rodas5p")
+    exact = shoal.log_density(model, table, rtol=1e-12)(some)[1] * some
+    our_error = relative_error(density(some)[1] * some, exact)
+    ours = best_seconds(lambda: density(points)) / len(points)
 
-    def shoal(command: str, *options: str) -> str:
-        return subprocess.check_output(
-            [SHOAL, command, "model.shoal", "data.csv", *options], cwd=folder, text=True
-        )
-
-    def our_gradients(rtol: float) -> Array:
-        settings = ([f"--set={k}={v}" for k, v in zip(problem.parameters, p, strict=True)] for p in points)
-        results = (json.loads(shoal("check", "--json", f"--rtol={rtol}", *options)) for options in settings)
-        return np.array([list(result["gradient"].values()) for result in results])
-
-    exact = our_gradients(1e-12) * points
-
-    def error(gradients: Array) -> float:
-        return float(
-            np.median(np.linalg.norm(gradients * points - exact, axis=1) / np.linalg.norm(exact, axis=1))
-        )
-
-    program = Program(stan_text(problem), folder)
-
-    def their_gradients(rtol: float, copies: int = 1) -> Array:
-        (folder / "points.json").write_text(json.dumps({"params_r": np.tile(points, (copies, 1)).tolist()}))
-        table = {
-            "T": len(values),
-            "time": problem.times,
-            "values": values.tolist(),
-            "sds": sds.tolist(),
-            "rtol": rtol,
-        }
-        return np.array(program.run("log_prob unconstrained_params=points.json", table).tolist())[:, 1:]
-
-    shoal("sample", "--threads=1", "--seed=1")
-    record = json.loads((folder / "model.run/run.json").read_text())
-    ours = record["seconds"]["sampling"] / record["gradients"]["sampling"]
-    our_error = error(our_gradients(record["settings"]["rtol"]))
-    # CmdStan gets the last tolerance at which it is still less accurate.
-    rtol = 1e-4
-    while rtol > 1e-11 and error(their_gradients(rtol / 2)) > our_error:
-        rtol /= 2
-    times = []
-    for copies in (1, 11):
-        start = time.perf_counter()
-        their_gradients(rtol, copies)
-        times.append(time.perf_counter() - start)
-    theirs = (times[1] - times[0]) / (10 * len(points))
-    print(
-        f"{name}: Shoal {1e6 * ours:.1f} us, error {our_error:.0e}; CmdStan {1e6 * theirs:.0f} us,", end=" "
+    data = {"T": len(values), "time": problem.times, "values": values, "sds": sds}
+    rtol = loosest(
+        lambda r: relative_error(program.gradients(some, data | {"rtol": r}) * some, exact), our_error
     )
+    theirs = program.gradient_seconds(some, data | {"rtol": rtol}, 10)
     print(
-        f"error {error(their_gradients(rtol)):.0e} at rtol {rtol:.0e}; ratio {theirs / ours:.0f}", flush=True
+        f"| {name} | {1e6 * ours:.1f} | {1e6 * theirs:,.0f} | {theirs / ours:.0f} | {our_error:.0e} |",
+        flush=True,
     )
 
 
-if __name__ == "__main__":
+def main(_: list[str]) -> None:
     for item in PROBLEMS.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            compare(*item, Path(scratch))
+        compare(*item)

@@ -10,6 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import BUILD, ROOT, needs_reference
+from scipy import stats
+
+from bench.petab_problems import cascade, estimated, mathml, sbml, write_problem
 
 pytestmark = pytest.mark.skipif(
     not (BUILD / "lib/libshoal_petab.so").exists(), reason="built without libSBML"
@@ -105,6 +108,8 @@ def test_the_example_is_its_closed_form_and_every_command_takes_it(shoal):
         ("model.xml", "</model>", "", r"model.xml:\d+"),
         ("observables.tsv", "\tprotein", "\tprotien", "observables.tsv:2: 'protien' is in neither"),
         ("measurements.tsv", "induced", "inducde", "measurements.tsv:2: there is no condition"),
+        ("measurements.tsv", "time", "tmie", "measurements.tsv: there is no column 'time'; did you mean"),
+        ("conditions.tsv", "induced", "resting", "conditions.tsv:3: 'resting' is already defined at"),
         ("problem.yaml", "problems", "problem", "problem.yaml: "),
     ],
 )
@@ -112,3 +117,156 @@ def test_what_is_wrong_or_not_supported_is_named(shoal, file, old, new, message)
     folder = Path(shutil.copytree(ROOT / "examples/petab", shoal.folder / "petab"))
     (folder / file).write_text((folder / file).read_text().replace(old, new))
     assert re.search(message, shoal("check", folder / "problem.yaml", status=2).stderr)
+
+
+def values_seen(shoal, version, model, rows, parameters=(), others=(), **tables):
+    """The value of each row's `formula`, which the gradient by an offset of the row's own gives away."""
+    problem = write_problem(
+        shoal.folder / "petab",
+        version,
+        model,
+        parameter=[*parameters, *(estimated(f"offset{k}", 1) for k in range(len(rows)))],
+        observable=[
+            *others,
+            *(
+                {
+                    "observableId": f"y{k}",
+                    "observableFormula": f"({row['formula']}) - offset{k}",
+                    "noiseFormula": 1,
+                }
+                for k, row in enumerate(rows)
+            ),
+        ],
+        measurement=[
+            {"observableId": f"y{k}", "measurement": -1, "time": 1} | row for k, row in enumerate(rows)
+        ],
+        **tables,
+    )
+    gradient = checked(shoal, problem)["gradient"]
+    return [gradient.pop(f"offset{k}") for k in range(len(rows))], gradient
+
+
+def test_every_function_of_the_format(shoal):
+    formulas = {
+        "2^3^2": 512,
+        "(2^3)^2": 64,
+        "-2**2": -4,
+        "2^-1^2": 0.5,
+        "pow(pow(2, 3), 2) + sqrt(x)": 64 + np.sqrt(0.4),
+        "log(8, 2) + log (x) + ln(x) + log2(4) + log10(1000)": 8 + 2 * np.log(0.4),
+        "piecewise(1, x > 1, 2, x > 0 && !(x == 1), 3)": 2,
+        "min(x, 2) + max(1, x, 3) + abs(-x) + sign(-x) + true": 3.8,
+        "other * time": 0.8,
+    }
+    for name, inverse in {"cos": "sec", "sin": "csc", "tan": "cot"}.items():
+        for end in ("", "h"):
+            function, arc = getattr(np, name + end), getattr(np, f"arc{name}{end}")
+            y = 1.25 if name + end == "cosh" else -0.4
+            formulas[f"{name}{end}(x) + 2 * {inverse}{end}(x)"] = function(0.4) + 2 / function(0.4)
+            formulas[f"arc{name}{end}({y}) + 2 * arc{inverse}{end}({1 / y})"] = 3 * arc(y)
+    other = {"observableId": "other", "observableFormula": "2 * x", "noiseFormula": 1}
+    rows = [{"formula": formula} for formula in formulas]
+    values, _ = values_seen(shoal, 2, sbml({"x": 0.4}, {}, []), rows, others=[other])
+    assert dict(zip(formulas, values, strict=True)) == pytest.approx(formulas)
+
+
+TURNOVER = ["> A: made", "A >: lost * A"]
+
+
+def test_a_steady_measurement_after_pre_equilibration_remembers_it(shoal):
+    # B keeps what it has once it is no longer exchanged. `made` is not set again, and so is the model's.
+    model = sbml({"A": 0, "B": 0}, {"made": 2, "lost": 1, "open": 1}, [*TURNOVER, "> B: open * (A - B)"])
+    where = {"preequilibrationConditionId": "before", "simulationConditionId": "after"}
+    values, gradient = values_seen(
+        shoal,
+        1,
+        model,
+        [where | {"formula": f, "time": time} for f in ("A", "B", "made") for time in ("inf", 1)],
+        [estimated("lost", 0.5)],
+        condition=[{"conditionId": "before", "made": 3, "open": 1}, {"conditionId": "after", "open": 0}],
+    )
+    a = 4 + 2 * np.exp(-0.5)
+    assert values == pytest.approx([4, a, 6, 6, 2, 2], rel=1e-6)
+    assert gradient["lost"] == pytest.approx(4 * 8 + a * (8 + 6 * np.exp(-0.5)) + 2 * 6 * 12, rel=1e-5)
+
+
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_a_steady_measurement_comes_after_every_change(shoal, mode):
+    model = sbml({"A": 0, "B": 0}, {"made": 1, "lost": 1}, [*TURNOVER, "> B: lost * A if time < 5000 else 0"])
+    rows = [{"formula": f, "time": "inf", "experimentId": "e"} for f in ("A", "B", "time > 1e9")]
+    values_seen(
+        shoal,
+        2,
+        model,
+        rows,
+        [estimated("lost", 0.5)],
+        condition=[{"conditionId": "more", "targetId": "made", "targetValue": "made + 2"}],
+        experiment=[
+            {"experimentId": "e", "time": 0},
+            {"experimentId": "e", "time": 3000, "conditionId": "more"},
+        ],
+    )
+    gradient = checked(shoal, "petab/problem.yaml", f"--gradient={mode}")["gradient"]
+    b = 3000 + 3 * 2000 - 6
+    assert list(gradient.values()) == pytest.approx([6 * 12 - b * 12, 6, b, 1], rel=1e-5)
+
+
+def test_a_mapped_local_parameter_a_conversion_factor_and_several_arguments(shoal):
+    local = '<listOfLocalParameters><localParameter id="k" value="9"/></listOfLocalParameters></kineticLaw>'
+    rule = f'<assignmentRule variable="z">{mathml("max(1, 2, A) + rem(-7, 2) + quotient(7, 2)")}</assignmentRule>'
+    model = sbml(
+        {"A": 8}, {"k": 5, "half": 0.5, "z": 0}, ["A >: k * A"], f"<listOfRules>{rule}</listOfRules>"
+    )
+    values, _ = values_seen(
+        shoal,
+        2,
+        model.replace("</kineticLaw>", local).replace(
+            '<model id="m"', '<model id="m" conversionFactor="half"'
+        ),
+        [{"formula": name} for name in ("A", "k", "z")],
+        [estimated("rate", 2)],
+        mapping=[{"petabEntityId": "rate", "modelEntityId": "r1.k"}],
+    )
+    assert values == pytest.approx([8 / np.e, 5, 8 / np.e + 2], rel=1e-6)
+
+
+def test_optimize_takes_each_prior_on_its_parameters_scale(shoal):
+    prior = {"objectivePriorType": "parameterScaleNormal", "objectivePriorParameters": "1;0.3"}
+    noise = {"observableTransformation": "log10", "noiseFormula": 0.3}
+    problem = write_problem(
+        shoal.folder / "petab",
+        1,
+        sbml({"A": 1}, {}, ["A >: A"]),
+        parameter=[estimated("a", 1) | prior, estimated("b", 1)],
+        condition=[{"conditionId": "c"}],
+        observable=[{"observableId": f"seen_{p}", "observableFormula": p} | noise for p in "ab"],
+        measurement=[
+            {"observableId": f"seen_{p}", "simulationConditionId": "c", "time": 1, "measurement": 4}
+            for p in "ab"
+        ],
+    )
+    shoal("optimize", problem, "--seed=1")
+    estimates = {row["variable"]: row["estimate"] for row in shoal.table("problem.run/summary.csv")}
+    assert estimates == pytest.approx({"a": np.sqrt(40), "b": 4}, rel=1e-6)
+    assert checked(shoal, problem)["log_likelihood"] == pytest.approx(
+        2 * stats.lognorm(0.3 * np.log(10)).logpdf(4)
+    )
+
+
+def test_a_large_stiff_problem_has_the_gradient_of_its_differences(shoal):
+    from shoal import log_density
+
+    density = log_density(cascade(shoal.folder / "petab"), rtol=1e-9)
+    with (shoal.folder / "petab/parameters.tsv").open() as file:
+        point = np.array([float(row["nominalValue"]) for row in csv.DictReader(file, delimiter="\t")])
+    assert len(point) == 113
+    steps = point * np.random.default_rng(1).normal(0, 1e-4, (3, len(point)))
+    values, gradients = density(np.vstack([point, point + steps, point - steps]), prior=False)
+    assert steps @ gradients[0] == pytest.approx((values[1:4] - values[4:]) / 2, rel=1e-4)
+
+
+@needs_reference
+def test_boehm_is_fitted_from_random_starts(shoal):
+    (problem,) = REFERENCE.glob("petab-benchmark/Boehm*/*.yaml")
+    shoal("optimize", problem, "-o", "model.run", "--seed=1", status=3)
+    assert shoal.record()["log_likelihood"] == pytest.approx(-138.222, abs=1e-3)

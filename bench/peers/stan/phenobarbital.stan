@@ -5,9 +5,10 @@ functions {
   }
 }
 data {
-  int N, numerically;
-  array[N] int ID;
-  array[N] real TIME, AMT, WGT, APGR, DV;
+  int T;
+  array[T] int ID;
+  array[T] real TIME, AMT, WGT, APGR, DV;
+  real rtol, atol;
 }
 parameters {
   real<lower=0> THETA1_per_200, THETA2, omega_CL, omega_V, sigma;
@@ -25,14 +26,13 @@ model {
   [THETA3, omega_CL, omega_V, sigma] ~ normal(0, 0.5);
   z_CL ~ std_normal();
   z_V ~ std_normal();
-  for (n in 1 : N) {
+  for (n in 1 : T) {
     if (n == 1 || ID[n] != ID[n - 1]) {
       amount[1] = 0;
       V = THETA2 * WGT[n] * (1 + THETA3 * (APGR[n] < 5)) * exp(omega_V * z_V[ID[n]]);
       k = THETA1 * WGT[n] * exp(omega_CL * z_CL[ID[n]]) / V;
     } else if (TIME[n] > TIME[n - 1]) {
-      amount = numerically ? ode_rk45(decay, amount, TIME[n - 1], {TIME[n]}, k)[1]
-                           : amount * exp(-k * (TIME[n] - TIME[n - 1]));
+      amount = ode_rk45_tol(decay, amount, TIME[n - 1], {TIME[n]}, rtol, atol, 1000000, k)[1];
     }
     amount += AMT[n];
     if (AMT[n] == 0) {

@@ -5,14 +5,15 @@ functions {
   }
 }
 data {
-  array[12] real hour;
+  array[13] real hour;
   array[13] real od;
+  real rtol, atol;
 }
 parameters {
   real<lower=0> rate, capacity, inoculum, sigma;
 }
 model {
-  array[12] vector[1] density = ode_rk45(logistic, [inoculum]', 0, hour, rate, capacity);
+  array[12] vector[1] density = ode_rk45_tol(logistic, [inoculum]', 0, hour[2 : ], rtol, atol, 1000000, rate, capacity);
   rate ~ lognormal(log(0.5), 0.7);
   capacity ~ lognormal(0, 0.5);
   inoculum ~ lognormal(log(0.01), 1);
