@@ -74,7 +74,7 @@ wheel: build/venv/ready
 
 $(PEERS)/ready: bench/peers/requirements.txt | libraries
 	@test -n "$(CONDA)" || { echo "CmdStan is installed by micromamba, mamba or conda; put one on the PATH" >&2; exit 1; }
-	@cmake/install-packages libopenblas-dev swig
+	@cmake/install-packages libopenblas-dev
 	$(CONDA) create --yes --quiet --prefix $(CURDIR)/$(PEERS)/cmdstan --channel conda-forge cmdstan
 	python3 -m venv $(PEERS)/venv
 	$(PEERS)/venv/bin/pip install --quiet --requirement $<
@@ -83,7 +83,7 @@ $(PEERS)/ready: bench/peers/requirements.txt | libraries
 bench: python $(PEERS)/ready
 	cmake --build --preset release --target shoal_calls shoal_throughput $(if $(YARDSTICK),shoal_against_yardstick)
 	$(if $(YARDSTICK),build/bin/shoal_against_yardstick)
-	PYTHONPATH=build/python $(PEERS)/venv/bin/python -m bench $(ONLY)
+	PATH=$(CURDIR)/$(PEERS)/venv/bin:$$PATH PYTHONPATH=build/python python -m bench $(ONLY)
 
 hard: all build/venv/ready
 	$(PYTHON) -m bench.hard.suite

@@ -41,12 +41,14 @@ def element(node: ast.expr) -> str:
         case ast.Call(ast.Name(name), operands):
             return apply(name, *operands)
         case ast.IfExp(test, yes, no):
-            return f"<piecewise><piece>{element(yes)}{element(test)}</piece><otherwise>{element(no)}</otherwise></piecewise>"
+            piece = f"<piece>{element(yes)}{element(test)}</piece>"
+            return f"<piecewise>{piece}<otherwise>{element(no)}</otherwise></piecewise>"
     raise ValueError(ast.dump(node))
 
 
 def mathml(formula: str) -> str:
-    return f'<math xmlns="http://www.w3.org/1998/Math/MathML">{element(ast.parse(formula, mode="eval").body)}</math>'
+    content = element(ast.parse(formula, mode="eval").body)
+    return f'<math xmlns="http://www.w3.org/1998/Math/MathML">{content}</math>'
 
 
 def sbml(
@@ -114,7 +116,7 @@ def write_problem(folder: Path, version: int, model: str, **tables: Rows) -> Pat
 
 def cascade(folder: Path) -> Path:
     """A stiff signalling cascade with feedback, as large as the larger published problems: 25 states, 113
-    parameters and 36 conditions, each after pre-equilibration. Its measurements are only of a plausible size."""
+    parameters and 36 conditions, each after pre-equilibration. Its measurements are made up."""
     r = np.random.default_rng(1)
     species = {f"{form}{k}": float(form == "X") for k in range(1, 13) for form in "XP"} | {"F": 0.0}
     rates = {"basal": 0.02, "made": 0.3, "lost": 0.05, "block": 0.5}
@@ -150,7 +152,7 @@ def cascade(folder: Path) -> Path:
             "simulationConditionId": f"c{n}",
             "time": time,
             "measurement": r.lognormal(-0.5, 0.3),
-            "observableParameters": f"scale{k}_{n % 5}",
+            "observableParameters": f"scale{k}_{n // 3 % 6}",
             "noiseParameters": f"sd{k}",
         }
         for n in range(36)

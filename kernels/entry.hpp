@@ -8,7 +8,8 @@ namespace shoal::kernel {
 /// One thread's work on the GPU; `width` neighbouring chains on the CPU.
 struct Item {
   Index segment;
-  Index column;  ///< Of the first lane.
+  Index column;           ///< Of the first lane.
+  void* spare = nullptr;  ///< On a CPU, `spare_bytes` of the thread's own.
 };
 
 /// An item's own columns of some Rows.
@@ -57,9 +58,9 @@ class Cells {
       function(arguments, {thread / grid.chains, thread % grid.chains});                          \
   }
 #else
-#define SHOAL_DEVICE_ENTRY(name, Arguments, function)                                         \
-  extern "C" __attribute__((visibility("default"))) void name(                                \
-      const Arguments* arguments, shoal::kernel::Index segment, shoal::kernel::Index chain) { \
-    if (arguments->grid.is_own(chain)) function(*arguments, {segment, chain});                \
+#define SHOAL_DEVICE_ENTRY(name, Arguments, function)                                                      \
+  extern "C" __attribute__((visibility("default"))) void name(                                             \
+      const Arguments* arguments, shoal::kernel::Index segment, shoal::kernel::Index chain, void* spare) { \
+    if (arguments->grid.is_own(chain)) function(*arguments, {segment, chain, spare});                      \
   }
 #endif

@@ -64,7 +64,8 @@ class Likelihood {
 
   /// Solves once for each tape's length of steps.
   SHOAL_INLINE Outcome solve_and_return(const EvaluateArguments& arguments, const Item& item, Mask wanted) {
-    SHOAL_LARGE(cells, Tape<Model>::cells);
+    Real local[width == 1 ? Tape<Model>::cells : 1];
+    Real* const cells = width == 1 ? local : static_cast<Real*>(item.spare);
     Tape<Model> own(cells);
     tape = &own;
     Adjoint<Model> adjoint(model_, adjoints);

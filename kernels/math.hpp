@@ -26,13 +26,10 @@ namespace shoal::kernel {
 #if SHOAL_WIDTH == 1
 #define SHOAL_MATH(name, ulp) \
   SHOAL_INLINE Real name(Real x) { return SHOAL_SCALAR(name)(x); }
-SHOAL_INLINE Real pow(Real x, Real y) { return SHOAL_SCALAR(pow)(x, y); }
 #else
 #define SHOAL_MATH(name, ulp)                                          \
   extern "C" __attribute__((const)) Real SHOAL_SLEEF(name, ulp)(Real); \
   SHOAL_INLINE Real name(Real x) { return SHOAL_SLEEF(name, ulp)(x); }
-extern "C" __attribute__((const)) Real SHOAL_SLEEF(pow, u10)(Real, Real);
-SHOAL_INLINE Real pow(Real x, Real y) { return SHOAL_SLEEF(pow, u10)(x, y); }
 #endif
 
 SHOAL_MATH(exp, u10)
@@ -43,8 +40,22 @@ SHOAL_MATH(sin, u35)
 SHOAL_MATH(cos, u35)
 SHOAL_MATH(tan, u35)
 SHOAL_MATH(atan, u35)
-
 SHOAL_MATH(erf, u10)
+
+#if SHOAL_WIDTH == 1
+SHOAL_INLINE Real pow(Real x, Real y) { return SHOAL_SCALAR(pow)(x, y); }
+#else
+extern "C" __attribute__((const)) Real SHOAL_SLEEF(pow, u10)(Real, Real);
+
+/// A Hill function and its derivatives share one log this way, and SLEEF's own pow is several times as slow.
+/// The relative error is that of rounding y log x.
+SHOAL_INLINE Real pow(Real x, Real y) {
+  const Real exponent = y * log(x);
+  const Mask is_special = !is_finite(exponent);
+  const Real power = exp(exponent);
+  return any(is_special) ? select(is_special, SHOAL_SLEEF(pow, u10)(x, y), power) : power;
+}
+#endif
 
 SHOAL_INLINE Real sqrt(Real x) {
   return each_lane([](Scalar lane) { return SHOAL_SCALAR(sqrt)(lane); }, x);

@@ -33,6 +33,9 @@ using Scalar = double;
 using Index = long long;
 using Word = unsigned long long;
 
+/// A CPU thread's room for reverse mode's tape: a ring of 64 MB, and a record that runs past its end.
+constexpr Index spare_bytes = 72 << 20;
+
 constexpr Scalar half_log_two_pi = 0.91893853320467274178;
 
 }  // namespace shoal::kernel

@@ -11,7 +11,8 @@ SHOAL_INLINE void for_its_fit(const SharedArguments& shared, const Item& item) {
   const Arguments& own =
       reinterpret_cast<const Arguments*>(shared.list.data())[item.segment / shared.segments];
   const Index segment = item.segment % shared.segments;
-  if (segment < own.grid.segments && item.column < own.grid.chains) function(own, {segment, item.column});
+  if (segment < own.grid.segments && item.column < own.grid.chains)
+    function(own, {segment, item.column, item.spare});
 }
 
 }  // namespace shoal::kernel

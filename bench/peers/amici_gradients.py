@@ -53,7 +53,7 @@ class Amici:
         for point in self.points:
             values = dict(zip(self.names, point, strict=True))
             result = simulation.simulate_petab(
-                self.problem, self.model, solver=solver, problem_parameters=values
+                self.problem, amici_model=self.model, solver=solver, problem_parameters=values
             )
             self.prepared.append(result["edatas"])
             slopes = result["sllh"] or dict.fromkeys(self.names, np.nan)

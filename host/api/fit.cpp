@@ -2,6 +2,7 @@
 #include "host/api/fit.hpp"
 
 #include <fmt/format.h>
+#include <oneapi/tbb/parallel_invoke.h>
 #include <unistd.h>
 
 #include "host/api/batch.hpp"
@@ -118,6 +119,7 @@ Fit::Fit(Work& of, const VariationalOptions& options) : Fit(of, 64, Coordinates:
   work.run.method = name_of(options.family);
   VariationalOptions expanded = options;
   expanded.init = work.details.init;
+  expanded.progress = work.options.progress;
   static_cast<Draws&>(posterior) = approximate_posterior(target, expanded, work.run);
   conclude();
 }
@@ -129,6 +131,7 @@ Fit::Fit(Work& of, const OptimizeOptions& options)
   work.run.method = name_of(options.objective);
   OptimizeOptions expanded = options;
   expanded.init = work.details.init;
+  expanded.progress = work.options.progress;
   optimum_ = find_optimum(target, expanded, work.run);
   conclude();
 }
@@ -165,19 +168,24 @@ Pictures Fit::picture(std::size_t most, const std::string& group) {
 
 Run Fit::save() {
   const Matrix log_likelihood = add_bands();
-  if (log_likelihood.size() > 0 && work.run.command == Command::sample)
-    work.run.loo = leave_one_out(log_likelihood);
   work.pictures = picture(most_fit_plots);
-  if (optimum_.size() == 0)
-    work.pictures.draws =
-        picture_draws(work.model, work.schedule, posterior, work.run.command == Command::sample);
-  return work.save([&](const std::filesystem::path& fresh) {
-    if (optimum_.size() > 0) return;
-    if (work.options.csv) write_draws_csv(fresh / "draws.csv", posterior);
-    std::vector<Element> elements;
-    for (const Report& variable : work.model.variables()) elements.push_back(variable.element);
-    write_draws_file(fresh / "draws.nc", posterior, elements, {&work.model, &work.schedule, &log_likelihood});
-  });
+  if (optimum_.size() > 0) return work.save();
+  const bool has_chains = work.run.command == Command::sample;
+  return work.save(
+      [&](const std::filesystem::path& fresh) {
+        if (work.options.csv) write_draws_csv(fresh / "draws.csv", posterior);
+        std::vector<Element> elements;
+        for (const Report& variable : work.model.variables()) elements.push_back(variable.element);
+        write_draws_file(fresh / "draws.nc", posterior, elements,
+                         {&work.model, &work.schedule, &log_likelihood});
+      },
+      [&] {
+        tbb::parallel_invoke(
+            [&] { work.pictures.draws = picture_draws(work.model, work.schedule, posterior, has_chains); },
+            [&] {
+              if (log_likelihood.size() > 0 && has_chains) work.run.loo = leave_one_out(log_likelihood);
+            });
+      });
 }
 
 void check_options(const SampleOptions& options) {

@@ -1,6 +1,8 @@
 #include "host/api/setup.hpp"
 
 #include <fmt/format.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_group.h>
 
 #include <random>
 
@@ -220,7 +222,7 @@ Matrix Work::add_bands(Simulator& simulator, const Draws& draws) {
       std::min(schedule.observations() <= always_kept ? size : most_pointwise_values / per_draw,
                2 * most_pointwise_values / std::ssize(model.parameters));
   const std::vector<Index> order = interleaved(size, std::max<Index>(64, affordable));
-  const Ensemble ensemble = run_ensemble(
+  Ensemble ensemble = run_ensemble(
       simulator,
       {.origin = {run.seed, draws.variables.rows(order, std::ssize(model.parameters))},
        .trajectories = std::ssize(order),
@@ -229,12 +231,14 @@ Matrix Work::add_bands(Simulator& simulator, const Draws& draws) {
   if (std::ssize(order) < size) run.notes.emplace_back("The pointwise log-likelihood is too large to save.");
   if (std::ssize(order) < std::min<Index>(size, 2000))
     run.notes.push_back(fmt::format("Figures for single rows use {} of the draws.", order.size()));
-  Matrix log_likelihood = ensemble.log_likelihood;
-  if (log_likelihood.rows() == size) log_likelihood(order, Eigen::all) = ensemble.log_likelihood;
+  Matrix log_likelihood = std::move(ensemble.log_likelihood);
+  tbb::parallel_for(Index{0}, Index{log_likelihood.rows() == size ? log_likelihood.cols() : 0},
+                    [&](Index k) { log_likelihood.col(k)(order) = Vector(log_likelihood.col(k)); });
   return log_likelihood;
 }
 
-Run Work::save(const std::function<void(const std::filesystem::path&)>& fill) {
+Run Work::save(const std::function<void(const std::filesystem::path&)>& fill,
+               const std::function<void()>& complete) {
   if (team().rank > 0) return std::move(run);
   options.progress("saving", 0);
   sort_by_array(model, run.summary);
@@ -250,9 +254,13 @@ Run Work::save(const std::function<void(const std::filesystem::path&)>& fill) {
   write_run_folder(folder_, [&](const std::filesystem::path& fresh) {
     write_file(fresh / "model.shoal", model.source.text);
     if (data) write_file(fresh / "data.csv", data->text);
-    write_tables(fresh, run);
-    write_file(fresh / "report.html", report_page(run, model.source, pictures));
-    fill(fresh);
+    tbb::task_group describing;
+    describing.run([&] {
+      complete();
+      write_tables(fresh, run);
+      write_file(fresh / "report.html", report_page(run, model.source, pictures));
+    });
+    describing.run_and_wait([&] { fill(fresh); });
     for (const auto& [name, text] : model.files) {
       if (exists(fresh / name) && read_file(fresh / name) != text)
         throw InputError(

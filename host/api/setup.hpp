@@ -60,8 +60,11 @@ class Work {
   /// memory, or nothing if too few do.
   Matrix add_bands(Simulator& simulator, const Draws& draws);
 
-  /// Writes the folder. `fill` adds the command's own files.
-  Run save(const std::function<void(const std::filesystem::path&)>& fill);
+  /// Writes the folder. `fill` adds the command's own files. Meanwhile `complete` may add to the run and the
+  /// pictures.
+  Run save(
+      const std::function<void(const std::filesystem::path&)>& fill = [](const auto& /*fresh*/) {},
+      const std::function<void()>& complete = [] {});
 
   bool is_part() const { return lent_ != nullptr; }
 

@@ -199,7 +199,7 @@ Run predict(const std::filesystem::path& fit, const std::optional<Input>& data,
     work.run.problems.push_back(fmt::format(
         "The run {} did not pass its diagnostics, so neither do predictions from it.", fit.string()));
   work.details.source_run = fit.string();
-  return work.save([](const std::filesystem::path&) {});
+  return work.save();
 }
 
 }  // namespace shoal

@@ -2,6 +2,7 @@
 // (2024).
 #include "host/diagnostics/summary.hpp"
 
+#include "host/diagnostics/parallel.hpp"
 #include "host/diagnostics/statistics.hpp"
 #include "kernels/quantiles.hpp"
 
@@ -45,27 +46,34 @@ double nested_rhat(const Values& values, DrawShape shape) {
 /// Replaces values by the normal quantiles of their ranks.
 class NormalScores {
  public:
-  explicit NormalScores(Index count) : by_half_rank_(VectorXd::Constant(2 * count - 1, NAN)) {}
+  explicit NormalScores(Index count) : by_rank_(count) {
+    in_stretches((count + 1) / 2, 16, [&](Index first, Index some) {
+      for (Index k = first; k < first + some; ++k) by_rank_[count - 1 - k] = -(by_rank_[k] = score(k, k + 1));
+    });
+  }
 
-  VectorXd operator()(const Values& values, std::span<const int> order) {
+  VectorXd operator()(const Values& values, std::span<const int> order) const {
     VectorXd scores(values.size());
     for (Index first = 0, end = 0; first < values.size(); first = end) {
       while (end < values.size() && values[order[end]] == values[order[first]]) ++end;
-      double& score = by_half_rank_[first + end - 1];  // ties share their mean rank
-      if (std::isnan(score))
-        score = kernel::normal_quantile((0.5 * static_cast<double>(first + end + 1) - 0.375) /
-                                        (static_cast<double>(values.size()) + 0.25));
-      for (Index k = first; k < end; ++k) scores[order[k]] = score;
+      const double shared = (end - first) % 2 == 1 ? by_rank_[(first + end) / 2] : score(first, end);
+      for (Index k = first; k < end; ++k) scores[order[k]] = shared;
     }
     return scores;
   }
 
  private:
-  VectorXd by_half_rank_;
+  /// Ties share their mean rank.
+  double score(Index first, Index end) const {
+    return kernel::normal_quantile((0.5 * static_cast<double>(first + end + 1) - 0.375) /
+                                   (static_cast<double>(by_rank_.size()) + 0.25));
+  }
+
+  VectorXd by_rank_;
 };
 
 VariableSummary summarize_one(const Values& x, std::span<const int> order, DrawShape shape,
-                              NormalScores& scores) {
+                              const NormalScores& scores) {
   const auto at = [&](double p) {
     return quantile_of_sorted([&](Index k) { return x[order[k]]; }, x.size(), p);
   };
@@ -123,18 +131,19 @@ double variance_of_mean(const Values& values, DrawShape shape) {
 }
 
 std::vector<VariableSummary> summarize(Backend& backend, const Eigen::MatrixXd& values, DrawShape shape) {
-  NormalScores scores(shape.size());
+  const NormalScores scores(shape.size());
   std::vector<VariableSummary> summaries(values.cols());
   constexpr Index at_once = 64;
   for (Index first = 0; first < values.cols(); first += at_once) {
     const auto some = values.middleCols(first, std::min<Index>(at_once, values.cols() - first));
-    const Eigen::MatrixXd sortable = some.array().isNaN().select(0, some);
+    const Eigen::MatrixXd sortable = evaluated(some.array().isNaN().select(0, some));
     const std::vector<int> order =
         backend.sort_order({sortable.data(), static_cast<std::size_t>(sortable.size())}, shape.size());
-    for (Index k = 0; k < some.cols(); ++k)
+    tbb::parallel_for(Index{0}, Index{some.cols()}, [&](Index k) {
       if (!some.col(k).hasNaN())
         summaries[first + k] = summarize_one(
             some.col(k), std::span(order).subspan(k * shape.size(), shape.size()), shape, scores);
+    });
   }
   return summaries;
 }

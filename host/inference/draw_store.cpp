@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <numeric>
 
+#include "host/diagnostics/parallel.hpp"
 #include "host/inference/streams.hpp"
 #include "host/support/files.hpp"
 #include "shoal/error.hpp"
@@ -54,12 +55,13 @@ Matrix DrawStore::read(const Piece& piece, Index first, Index count) const {
 
 Matrix DrawStore::columns(const std::vector<Index>& wanted) const {
   Matrix result(shape_.size(), std::ssize(wanted));
-  for (Index done = 0; const Piece& piece : pieces_) {
-    for (Index k = 0; k < result.cols(); ++k)
+  tbb::parallel_for(Index{0}, Index{result.cols()}, [&](Index k) {
+    for (Index done = 0; const Piece& piece : pieces_) {
       Matrix::Map(result.col(k).data(), shape_.draws, shape_.chains).middleRows(done, piece.draws) =
           read(piece, wanted[k], 1).reshaped(piece.draws, shape_.chains);
-    done += piece.draws;
-  }
+      done += piece.draws;
+    }
+  });
   return result;
 }
 
@@ -74,7 +76,9 @@ Matrix DrawStore::rows(const std::vector<Index>& wanted, Index count) const {
       from.push_back(wanted[k] / shape_.draws * piece.draws + draw);
       to.push_back(k);
     }
-    if (!to.empty()) result(to, Eigen::all) = read(piece, 0, result.cols())(from, Eigen::all);
+    in_stretches(to.empty() ? 0 : result.cols(), shape_.chains * piece.draws, [&](Index first, Index some) {
+      if (some > 0) result(to, Eigen::seqN(first, some)) = read(piece, first, some)(from, Eigen::all);
+    });
     done += piece.draws;
   }
   return result;
@@ -86,7 +90,7 @@ std::vector<VariableSummary> DrawStore::summarize(Backend& backend) const {
   std::vector<VariableSummary> summary;
   while (std::ssize(summary) < width_) {
     std::vector<Index> next(
-        std::min<Index>(values_at_once / shape_.size() + 1, width_ - std::ssize(summary)));
+        std::min<Index>(values_at_once / shape_.size() + 2, width_ - std::ssize(summary)));
     std::iota(next.begin(), next.end(), std::ssize(summary));
     std::ranges::move(shoal::summarize(backend, columns(next), shape_), std::back_inserter(summary));
   }

@@ -3,6 +3,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "host/diagnostics/parallel.hpp"
 #include "host/inference/streams.hpp"
 
 namespace shoal {
@@ -107,9 +108,11 @@ class Runner {
   }
 
   void keep_densities(const Matrix& outputs, Index offset, Index first, Index count) {
-    for (Index k = 0; k < std::ssize(densities_); ++k)
-      if (const Index column = densities_[k] - offset; column >= 0 && column < outputs.cols())
-        ensemble_.log_likelihood.col(k).segment(first, count) = outputs.col(column).head(count);
+    in_stretches(std::ssize(densities_), count, [&](Index from, Index some) {
+      for (Index k = from; k < from + some; ++k)
+        if (const Index column = densities_[k] - offset; column >= 0 && column < outputs.cols())
+          ensemble_.log_likelihood.col(k).segment(first, count) = outputs.col(column).head(count);
+    });
   }
 
   Simulator& simulator_;

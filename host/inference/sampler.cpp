@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "host/diagnostics/evidence.hpp"
+#include "host/diagnostics/parallel.hpp"
 #include "host/diagnostics/statistics.hpp"
 #include "host/inference/checkpoint.hpp"
 #include "host/inference/modes.hpp"
@@ -130,12 +131,18 @@ class Sampler {
       const Index draws = std::min(piece, length - done);
       const Matrix saved = chains.sample(draws, posterior.thinning);
       piece = checkpoint_.any_rank(stopwatch.seconds() > 0.5) ? piece : std::min(2 * piece, largest);
-      Matrix rows(chains.size() * draws, width);
-      for (Index draw = 0; draw < draws; ++draw)
-        rows(Eigen::seqN(draw, chains.size(), draws), Eigen::all) = saved.middleCols(draw * width, width);
-      posterior.records.append(rows.leftCols(kernel::draw_position), chains.size());
-      posterior.positions.append(rows.rightCols(target_.dimension()), chains.size());
-      Matrix variables = target_.variables_at(rows.rightCols(target_.dimension()));
+      const auto by_chain = [&](Index first, Index count) {
+        Matrix rows(chains.size() * draws, count);
+        tbb::parallel_for(Index{0}, count, [&](Index k) {
+          Matrix::Map(rows.col(k).data(), draws, chains.size()) =
+              saved(Eigen::all, Eigen::seqN(first + k, draws, width)).transpose();
+        });
+        return rows;
+      };
+      posterior.records.append(by_chain(0, kernel::draw_position), chains.size());
+      Matrix positions = by_chain(kernel::draw_position, target_.dimension());
+      Matrix variables = target_.variables_at(positions);
+      posterior.positions.append(std::move(positions), chains.size());
       if (options_.pointwise != nullptr)
         posterior.pointwise.append(
             (*options_.pointwise)(variables.leftCols(target_.dimension()), target_.solver), chains.size());

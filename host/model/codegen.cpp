@@ -150,9 +150,8 @@ std::pair<const char*, const char*> step_of(Solver solver) {
 
 /// The most directions for which tangents cost less than going back through the steps.
 std::size_t most_tangents(const CodeOptions& options) {
-  if (const char* forced = std::getenv("MT")) return std::atoi(forced);
   if (!options.has_long_tape) return 48;
-  return options.solver == Solver::rodas5p ? 3 : 6;
+  return options.solver == Solver::rodas5p ? 2 : 4;
 }
 
 void require_room_for_tangents(const Model& model) {

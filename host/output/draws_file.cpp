@@ -7,6 +7,7 @@
 #include <cctype>
 #include <numeric>
 
+#include "host/diagnostics/parallel.hpp"
 #include "host/inference/streams.hpp"
 #include "host/support/files.hpp"
 #include "host/support/text.hpp"
@@ -188,7 +189,7 @@ void write_observations(int file, const Model& model, const Schedule& schedule, 
     likelihood->array(observation.name,
                       {draws[0], draws[1], likelihood->dimension(observation.name + "_row", rows)},
                       [&](Index from, Index count) -> Matrix {
-                        return log_likelihood.middleCols(first + from, count).transpose();
+                        return evaluated(log_likelihood.middleCols(first + from, count).transpose());
                       });
     first += std::ssize(rows);
   }
@@ -200,8 +201,7 @@ void write_draws_file(const std::filesystem::path& path, const Draws& draws,
                       const std::vector<Element>& elements, const Observed& observed) {
   int file = 0;
   // HDF5 crashes at exit once a write of its own has failed. So a small file is built in memory, and a large
-  // one
-  // only where there has just been room for it.
+  // one only where there has just been room for it.
   const Index values = draws.shape.size() * draws.variables.width() +
                        (observed.model != nullptr ? observed.log_likelihood->size() : 0);
   const bool is_large = values > 2 * DrawStore::values_at_once;

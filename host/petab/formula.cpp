@@ -29,6 +29,7 @@ const std::map<std::pair<std::string, unsigned>, const char*>& spellings() {
       {{"petab_log", 2}, "(log({0}) / log({1}))"},
       {{"root", 2}, "({1}^(1 / {0}))"},
       {{"power", 2}, "({0}^{1})"},
+      {{"petab_pow", 2}, "({0}^{1})"},
       {{"petab_group", 1}, "{0}"},
       {{"sign", 1}, "(({0} > 0) - ({0} < 0))"},
       {{"sin", 1}, "sin({0})"},
@@ -97,6 +98,10 @@ class Translator {
         return power(node->getChild(0), (*this)(node->getChild(1)));
       case AST_FUNCTION_POWER:
         return call("power", node);
+      case AST_FUNCTION_ROOT:
+        return call("root", node);
+      case AST_FUNCTION_LOG:
+        return call("log", node);
       case AST_FUNCTION_PIECEWISE:
         return piecewise(node, 0);
       case AST_FUNCTION_DELAY:
@@ -189,15 +194,15 @@ std::string translate(const ASTNode* formula, const Symbols& symbols, const std:
 
 std::string translate(const std::string& cell, const ::Model& model, const Symbols& symbols,
                       const std::string& where) {
-  // PEtab's log is natural, and takes any base second.
-  static const std::regex log(R"(\blog\s*\()");
+  // PEtab's log is natural, and takes any base second. libSBML would make pow(a, b) the same as a^b.
+  static const std::regex own(R"(\b(log|pow)\s*\()");
   static const std::regex power(R"(\*\*)");
   L3ParserSettings settings;
   settings.setModel(&model);
   settings.setParseUnits(false);
   settings.setComparisonCaseSensitivity(L3P_COMPARE_BUILTINS_CASE_SENSITIVE);
   std::string text;
-  for (const char c : std::regex_replace(std::regex_replace(cell, log, "petab_log("), power, "^")) {
+  for (const char c : std::regex_replace(std::regex_replace(cell, own, "petab_$1("), power, "^")) {
     const std::string_view before = trimmed(text);
     const bool is_call = !before.empty() && (std::isalnum(static_cast<unsigned char>(before.back())) != 0 ||
                                              before.back() == '_');

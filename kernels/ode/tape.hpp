@@ -51,14 +51,14 @@ class Tape {
   static constexpr Index largest_record = 1 + (sizeof(Taken) + sizeof(Moment) + sizeof(Rows)) / sizeof(Real);
   /// A GPU reserves this much for every thread that it can hold.
   static constexpr Index capacity = [] {
-    Index room = 1 << 11;
-    while (room < 8 * largest_record || (width > 1 && room < 1024 * largest_record && room < 1 << 20))
-      room *= 2;
+    Index room = width > 1 ? (64 << 20) / sizeof(Real) : 1 << 11;
+    while (room < 8 * largest_record) room *= 2;
     return room;
   }();
 
   /// A record that begins near the ring's end runs on past it.
   static constexpr Index cells = capacity + largest_record;
+  static_assert(cells * sizeof(Real) <= spare_bytes);
 
   SHOAL_INLINE explicit Tape(Real* memory) : cells_(memory) {}
 

@@ -55,11 +55,12 @@ def test_an_older_processor_gives_the_same_likelihood(shoal, processor, lanes):
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
 def test_the_summary_of_the_posterior_package_is_ours(shoal):
-    model = "sigma ~ lognormal(0, 1)\nm[site] ~ normal(0, 3)\nobserve y ~ normal(m[site], sigma)\nreport v = sigma^2"
+    model = "s ~ lognormal(0, 1)\nm[site] ~ normal(0, 3)\nobserve y ~ normal(m[site], s)\nreport v = s^2"
     shoal.sample(shoal.write(model, "site,y\n1,1\n1,2\n1,1.4\n7,4\n7,3\n7,3.3\n"), "--csv")
     script = """library(posterior); draws <- as_draws_df(read.csv("model.run/draws.csv", check.names = FALSE))
         stopifnot(nchains(draws) == 8)
-        write.csv(summarise_draws(draws, mean, sd, ~quantile2(.x, c(0.05, 0.5, 0.95))), "r.csv")"""
+        table <- summarise_draws(draws, mean, sd, ~quantile2(.x, c(0.05, 0.5, 0.95)))
+        write.csv(lapply(table, as.vector), "r.csv")"""
     output("Rscript", "-e", script, cwd=shoal.folder)
     ours, theirs = (
         pd.read_csv(shoal.folder / name, index_col="variable")[["mean", "sd", "q5", "q50", "q95"]]

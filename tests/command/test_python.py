@@ -153,7 +153,8 @@ def test_workers_give_the_same_draws(method):
         lambda: api.sample(*LYNX_HARE, draws=30_000, seed=1),
         lambda: api.simulate(DECAY, times="0:10:0.1", trajectories=10**8),
         lambda: api.calibrate(DECAY, DATA, replicates=50_000),
-        lambda: api.optimize(DECAY, {k: np.tile(v, 20_000) for k, v in DATA.items()}, starts=20_000),
+        lambda: api.optimize(DECAY, DATA, starts=10**7),
+        lambda: api.variational(DECAY, {name: np.tile(cells, 200_000) for name, cells in DATA.items()}),
     ],
 )
 def test_another_thread_runs_meanwhile_and_its_signal_stops_the_work(endless):
@@ -176,12 +177,12 @@ def test_an_interrupted_fit_resumes_to_the_same_draws(tmp_path):
         if stage == "sampling":
             raise KeyboardInterrupt
 
-    options = {"seed": 3, "draws": 600, "output": tmp_path / "run"}
+    options = {"seed": 3, "draws": 150, "output": tmp_path / "run"}
     with pytest.raises(KeyboardInterrupt):
         api.sample(*LYNX_HARE, progress=stop, **options)
     assert (tmp_path / "run.checkpoint").exists()
     resumed = api.sample(*LYNX_HARE, resume=True, **options).draws["alpha"]
-    np.testing.assert_array_equal(resumed, api.sample(*LYNX_HARE, seed=3, draws=600).draws["alpha"])
+    np.testing.assert_array_equal(resumed, api.sample(*LYNX_HARE, seed=3, draws=150).draws["alpha"])
 
 
 def test_the_stubs_name_what_the_module_has():

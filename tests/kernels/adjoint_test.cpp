@@ -68,7 +68,9 @@ INSTANTIATE_TEST_SUITE_P(
             Case{"Network",
                  "net = mlp(2, 12, 12, 2) ~ normal(0, 1)\nk ~ flat()\nx(0) = 1\nz(0) = 0\n"
                  "x' = net(x / 9, z / 9)[1] - x\nz' = net(x / 9, z / 9)[2] * k\nwhen z > 3: x = x * k"},
-            Case{"MoreStepsThanTheTapeHolds", "a, b ~ flat()\nx(0) = a\nx'(0) = 0\nx'' = -4e5 * b * x"}),
+            Case{"MoreStepsThanTheTapeHolds",
+                 "a, b ~ flat()\nx(0) = a\nx'(0) = 0\nx'' = -4e5 * b * x\n"
+                 "z[1:90](0) = 1\nz[i in 1:90]' = -z[i]"}),
         ::testing::Values(Solver::tsit5, Solver::rodas5p)),
     [](const auto& test) {
       return std::get<Case>(test.param).name + "_" + name_of(std::get<Solver>(test.param));
@@ -81,7 +83,7 @@ TEST(Tape, ItsLengthAndAFailingNeighbourChangeNothing) {
                   .likelihood_gradients()
                   .isApprox(evaluated(swings, Differentiation::reverse).likelihood_gradients(), 1e-7));
 
-  Problem problem(swings.model + "\nobserve y ~ normal(x, 1)", swings.data, Coordinates::natural, cpu(),
+  Problem problem(swings.model + "\nobserve y ~ normal(x, 1)", swings.data, Coordinates::natural, *narrow,
                   Solver::automatic, Differentiation::reverse);
   const Points both = problem.target.evaluate(Matrix{{0.5, 1e6}, {0.5, 1}});
   EXPECT_EQ(both.status(0), kernel::too_many_steps);

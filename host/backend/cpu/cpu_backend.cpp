@@ -7,6 +7,7 @@
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <numeric>
@@ -21,7 +22,7 @@ extern "C" double Sleef_exp_u10(double);  // NOLINT(readability-identifier-namin
 namespace shoal {
 namespace {
 
-using Entry = void (*)(const void* arguments, Index segment, Index chain);
+using Entry = void (*)(const void* arguments, Index segment, Index chain, void* spare);
 constexpr std::align_val_t cache_line{64};
 
 /// Kernels are linked to the very SLEEF that this program loaded.
@@ -55,6 +56,16 @@ std::vector<std::string> compiler_flags(const std::string& compiler, int width) 
   if (width != 2 && widest_cpu_lanes() >= 4) flags.insert(flags.end(), {"-mavx2", "-mfma", "-mtune=skylake"});
 #endif
   return flags;
+}
+
+/// The calling thread's. A page takes up memory only once a kernel has used it.
+void* spare_memory() {
+  const auto release = [](void* memory) { munmap(memory, kernel::spare_bytes); };
+  thread_local const std::unique_ptr<void, decltype(release)> spare(
+      mmap(nullptr, kernel::spare_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+           -1, 0));
+  if (spare.get() == MAP_FAILED) throw std::bad_alloc();  // NOLINT(performance-no-int-to-ptr)
+  return spare.get();
 }
 
 class CpuModule final : public Module {
@@ -107,9 +118,10 @@ class CpuBackend final : public Backend {
           launches.first(std::find_if_not(launches.begin() + 1, launches.end(), joins) - launches.begin());
       const Index blocks = grid.chains / width_;
       in_parallel(blocks * grid.segments, [&](Index item) {
+        void* const spare = spare_memory();
         for (const Launch& launch : fused)
           reinterpret_cast<Entry>(const_cast<void*>(launch.kernel))(launch.arguments.data(), item / blocks,
-                                                                    item % blocks * width_);
+                                                                    item % blocks * width_, spare);
       });
       launches = launches.subspan(fused.size());
     }
@@ -152,9 +164,16 @@ class CpuBackend final : public Backend {
     return {operator new(bytes, cache_line), [](void* memory) { operator delete(memory, cache_line); }};
   }
   void copy_to_device(void* to, const void* from, std::size_t bytes) override {
-    std::memcpy(to, from, bytes);
+    copy_to_host(to, from, bytes);
   }
-  void copy_to_host(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
+  void copy_to_host(void* to, const void* from, std::size_t bytes) override {
+    constexpr std::size_t piece = 1 << 19;
+    const auto copy = [&](std::size_t k) {
+      std::memcpy(static_cast<char*>(to) + k * piece, static_cast<const char*>(from) + k * piece,
+                  std::min(piece, bytes - k * piece));
+    };
+    bytes <= piece ? copy(0) : in_parallel(static_cast<Index>((bytes - 1) / piece + 1), copy);
+  }
 
   int threads_;
   int width_;
