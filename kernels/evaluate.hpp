@@ -97,9 +97,13 @@ SHOAL_INLINE void evaluate_total(const EvaluateArguments& arguments, const Item&
 
 }  // namespace shoal::kernel
 
+// Most runs never want a value without its gradient, so that kernel is a module of its own.
+#ifdef SHOAL_WITHOUT_GRADIENT
+#define SHOAL_MODEL_ENTRIES(Model) \
+  SHOAL_ENTRY(shoal_value, shoal::kernel::EvaluateArguments, (shoal::kernel::evaluate_segment<Model, false>))
+#else
 #define SHOAL_MODEL_ENTRIES(Model)                              \
   SHOAL_ENTRY(shoal_gradient, shoal::kernel::EvaluateArguments, \
               (shoal::kernel::evaluate_segment<Model, true>))   \
-  SHOAL_ENTRY(shoal_value, shoal::kernel::EvaluateArguments,    \
-              (shoal::kernel::evaluate_segment<Model, false>))  \
   SHOAL_ENTRY(shoal_total, shoal::kernel::EvaluateArguments, shoal::kernel::evaluate_total<Model>)
+#endif

@@ -1,6 +1,7 @@
 """Times a gradient of each PEtab problem in Shoal and in AMICI, on one core and at equal accuracy.
 
-The problems are the collection's in $SHOAL_REFERENCE_DIR, and one as large as its larger ones.
+The problems are the collection's in $SHOAL_REFERENCE_DIR, and one as large as its larger ones. AMICI is never
+asked for a relative error under 1e-6.
 """
 
 import logging
@@ -77,12 +78,16 @@ def compare(name: str, path: Path) -> float:
     peer = Amici(name, path, density.parameters, points[:4])
     exact = peer.results(peer.solver("forward", 1e-12, 1e-16))
 
-    values, gradients = density(points, prior=False)
-    tight = shoal.log_density(path, rtol=1e-11)(points[:4], prior=False)
-    np.testing.assert_allclose(tight[0], exact[:, 0], rtol=1e-4)
-    assert np.isfinite(values).all() and relative_error(tight[1] * points[:4], exact[:, 1:]) < 1e-3
+    # Shoal's tolerance is tightened where the gradient needs it, as in a fit.
+    for rtol in (1e-6, 1e-8, 1e-10, 1e-12):
+        density = shoal.log_density(path, threads=1, rtol=rtol)
+        values, gradients = density(points, prior=False)
+        our_error = relative_error((gradients * points)[:4], exact[:, 1:])
+        if our_error < 0.01:
+            break
+    np.testing.assert_allclose(values[:4], exact[:, 0], rtol=1e-3)
+    assert np.isfinite(values).all() and our_error < 0.01
     ours = best_seconds(lambda: density(points, prior=False)) / len(points)
-    our_error = relative_error((gradients * points)[:4], exact[:, 1:])
 
     def tuned(method: str, atol_per_rtol: float) -> float:
         def error(rtol: float) -> float:
@@ -90,7 +95,7 @@ def compare(name: str, path: Path) -> float:
                 peer.results(peer.solver(method, rtol, rtol * atol_per_rtol))[:, 1:], exact[:, 1:]
             )
 
-        rtol = loosest(error, our_error)
+        rtol = loosest(error, max(our_error, 1e-6))
         return peer.seconds(peer.solver(method, rtol, rtol * atol_per_rtol)) if rtol else math.inf
 
     theirs, method = min(

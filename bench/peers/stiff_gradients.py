@@ -32,7 +32,7 @@ def compare(name: str, problem: Problem) -> None:
     points = centre * np.random.default_rng(1).lognormal(0, SPREAD, (64, len(centre)))
     some, program = points[:16], Program(stan_text(problem))
     density = shoal.log_density(model, table, threads=1, solver="rodas5p")
-    exact = shoal.log_density(model, table, rtol=1e-12)(some)[1] * some
+    exact = shoal.log_density(model, table, rtol=1e-10, solver="rodas5p")(some)[1] * some
     our_error = relative_error(density(some)[1] * some, exact)
     ours = best_seconds(lambda: density(points)) / len(points)
 
@@ -40,6 +40,7 @@ def compare(name: str, problem: Problem) -> None:
     rtol = loosest(
         lambda r: relative_error(program.gradients(some, data | {"rtol": r}) * some, exact), our_error
     )
+    assert rtol is not None
     theirs = program.gradient_seconds(some, data | {"rtol": rtol}, 10)
     print(
         f"| {name} | {1e6 * ours:.1f} | {1e6 * theirs:,.0f} | {theirs / ours:.0f} | {our_error:.0e} |",

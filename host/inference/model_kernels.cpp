@@ -28,8 +28,9 @@ ModelKernels::ModelKernels(Backend& backend, const Model& model, const ModelCode
       coordinates_(coordinates),
       constants_(code.constants),
       segments_(schedule.segments),
-      module_(
-          std::async(std::launch::async, [&backend, source = code.source] { return backend.load(source); })) {
+      module_(std::async(std::launch::async, &Backend::load, &backend, code.source)),
+      without_gradient_(std::async(std::launch::deferred, &Backend::load, &backend,
+                                   "#define SHOAL_WITHOUT_GRADIENT\n" + code.source)) {
   std::vector<Index> event_ranges{0};
   std::vector<Index> places;
   for (const Schedule::Segment& segment : schedule.segments) {
@@ -93,7 +94,8 @@ void Program::follow(Plan plan) {
 
 const void* ModelKernels::operator[](const std::string& name) const {
   const void*& handle = kernels_[name];
-  if (handle == nullptr) handle = module().kernel(name.c_str());
+  if (handle == nullptr)
+    handle = (name == "shoal_value" ? without_gradient_ : module_).get()->kernel(name.c_str());
   return handle;
 }
 

@@ -42,6 +42,7 @@ class ModelKernels {
   std::vector<Expr> constants_;
   const std::vector<Schedule::Segment>& segments_;
   std::shared_future<std::shared_ptr<Module>> module_;
+  std::shared_future<std::shared_ptr<Module>> without_gradient_;  ///< Compiled when it is first asked for.
   mutable std::map<std::string, const void*> kernels_;
 
   std::vector<Index> row_ranges_{0};

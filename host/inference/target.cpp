@@ -25,8 +25,7 @@ bool Target::notice_stiffness(const Matrix& positions, const Vector& steps, doub
       (!was_stiff && share_of((steps.array() >= fewest_stiff_steps).count(), steps.size()) <= share))
     return false;
   program_.follow(Program::probing);
-  const Points probe =
-      evaluate(positions(spread_indices(positions.rows(), 128), Eigen::all), Derivatives::none);
+  const Points probe = evaluate(positions(spread_indices(positions.rows(), 128), Eigen::all));
   const double found = share_of(probe.count(kernel::stiff), probe.size());
   program_.follow(found > 0.9 && kernels().segments() == 1 ? Program::implicit
                   : found > share || was_stiff             ? Program::shared

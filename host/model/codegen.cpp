@@ -215,8 +215,9 @@ SHOAL_MODEL_ENTRIES(shoal::kernel::Model)
       unroll(is_small),
       unroll(is_small && solver != Solver::rodas5p &&
              states * code.plan.directions.size() <= most_unrolled_tangents),
-      unroll(is_small), task == Task::evaluate ? "evaluate" : "simulate", header, step,
-      code.counts + code.members, code.shared.nodes.size(), code.functions);
+      unroll(solver == Solver::rodas5p ? 2 * states <= most_unrolled_states : is_small),
+      task == Task::evaluate ? "evaluate" : "simulate", header, step, code.counts + code.members,
+      code.shared.nodes.size(), code.functions);
   return {std::move(source), std::move(code.constants.nodes), std::move(code.columns.nodes),
           std::move(code.event_columns.nodes)};
 }

@@ -39,7 +39,7 @@ TEST_P(Nvrtc, CompilesEveryExampleWithFewSpills) {
                                            sizeof(kernel::EvaluateArguments)),
                       GetParam());
     EXPECT_TRUE(cubin.image.starts_with("\177ELF"));
-    for (const char* entry : {"shoal_gradient", "shoal_value", "shoal_total"})
+    for (const char* entry : {"shoal_gradient", "shoal_total"})
       EXPECT_THAT(cubin.report, HasSubstr(fmt::format("entry function '{}' for 'sm_{}'", entry, GetParam())));
     EXPECT_THAT(most_spilled(cubin.report), ::testing::AllOf(::testing::Ge(0), ::testing::Le(1024)))
         << cubin.report;
@@ -72,6 +72,9 @@ TEST_P(Nvrtc, CompilesEventsAndTheImplicitMethod) {
   for (const Task task : {Task::evaluate, Task::simulate})
     EXPECT_THAT(compile_cubin(generate_code(model, {task, Solver::rodas5p, true}).source, GetParam()).report,
                 HasSubstr("entry function"));
+  EXPECT_THAT(
+      compile_cubin("#define SHOAL_WITHOUT_GRADIENT\n" + generate_code(model).source, GetParam()).report,
+      HasSubstr("entry function 'shoal_value'"));
 }
 
 TEST_P(Nvrtc, CompilesLoopsReverseModeAndSharedLaunches) {
