@@ -67,10 +67,10 @@ package: all
 
 # CUDA's and MPI's libraries are the machine's own.
 wheel: build/venv/ready
-	@cmake/install-packages patchelf
 	rm -rf build/wheel/*.whl
 	$(PYTHON) -m pip wheel --no-deps --wheel-dir build/wheel --config-settings build-dir=build/wheel/build .
-	$(PYTHON) -m auditwheel repair --exclude 'libnvrtc*' --exclude 'libmpi*' --wheel-dir build/packages build/wheel/*.whl
+	PATH=$(CURDIR)/build/venv/bin:$$PATH auditwheel repair --exclude 'libnvrtc*' --exclude 'libmpi*' \
+	  --wheel-dir build/packages build/wheel/*.whl
 
 $(PEERS)/ready: bench/peers/requirements.txt | libraries
 	@test -n "$(CONDA)" || { echo "CmdStan is installed by micromamba, mamba or conda; put one on the PATH" >&2; exit 1; }

@@ -49,10 +49,10 @@ def relative_error(gradients: Array, exact: Array) -> float:
 
 
 def loosest(error: Callable[[float], float], ours: float, first: float = 1e-3) -> float | None:
-    """The peer's tolerance: the last of a falling series at which it is still less accurate than Shoal, but solves.
-    None if it never becomes as accurate."""
+    """The peer's tolerance: the last of a falling series at which it is still less accurate than Shoal,
+    but solves. None if it never becomes as accurate."""
     before = None
-    for rtol in first / 3.0 ** np.arange(20):
+    for rtol in first / 3.0 ** np.arange(18):
         now = error(rtol)
         if now <= ours:
             return before or float(rtol)

@@ -45,7 +45,7 @@ class Program:
         self.compile_seconds = float(record.read_text())
 
     def run(self, options: str, patience: float | None = None, **files: Any) -> NDArray[Any]:
-        """The rows that it writes, with named columns. Each keyword is saved as NAME.json, and `data` is read."""
+        """The rows that it writes, with named columns. Each keyword, such as `data`, is saved as JSON."""
         for name, content in files.items():
             (self.folder / f"{name}.json").write_text(
                 json.dumps(content, default=lambda array: array.tolist())

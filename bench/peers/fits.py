@@ -1,7 +1,7 @@
 """The time to a least bulk and tail ESS of 4,000, on one core, in Shoal, CmdStan and NumPyro.
 
-A peer's chains run for a fixed length, and their sampling time is then scaled to that ESS. Compiling does not count.
-A peer that has not finished after $PATIENCE seconds (default 300) is stopped, which gives a lower bound.
+A peer's chains run for a fixed length, and their sampling time is then scaled to that ESS. Compiling does
+not count. A peer that has not finished after $PATIENCE seconds is stopped, which gives a lower bound.
 """
 
 import io
@@ -30,7 +30,7 @@ from bench.peers.sbml_to_stan import stan_program
 from bench.populations import MODELS
 
 ESS = 4000
-PATIENCE = float(os.environ.get("PATIENCE", "300"))
+PATIENCE = float(os.environ.get("PATIENCE", "240"))
 Draws = dict[str, Array]  # by chain and draw
 
 
@@ -88,7 +88,7 @@ def ours(case: Case) -> tuple[float, Draws]:
     """The median time of the whole command, and its draws."""
 
     def fit(seed: int) -> None:
-        command = [
+        command: list[Any] = [
             SHOAL,
             "sample",
             *case.files,
@@ -110,7 +110,7 @@ def ours(case: Case) -> tuple[float, Draws]:
 
 
 def judged(warmup: float, sampling: float, theirs: Draws, truth: Draws) -> Timing:
-    """A chain whose median of anything is over 1 sd from Shoal's is wrong. The others' cost is given even so."""
+    """A chain whose median of anything is over 1 sd from Shoal's is wrong, and its draws are left out."""
     names = [name for name in theirs if name in truth and theirs[name].ndim == 2]
     gaps = np.array([abs(np.median(theirs[n], axis=1) - np.median(truth[n])) / truth[n].std() for n in names])
     good = gaps.max(axis=0) < 1
@@ -123,7 +123,7 @@ def judged(warmup: float, sampling: float, theirs: Draws, truth: Draws) -> Timin
 
 def cmdstan(case: Case, truth: Draws, options: str, chains: int, tolerance: float) -> Timing:
     program, runs, warmup, sampling = Program(case.stan), [], 0.0, 0.0
-    start = {name: np.median(draws) for name, draws in truth.items() if draws.ndim == 2}
+    start: dict[str, Any] = {name: np.median(draws) for name, draws in truth.items() if draws.ndim == 2}
     start |= {f"log_{k}": np.log(v) for k, v in start.items() if v > 0} | {
         "dispersion_size": start.get("size", 1)
     }
@@ -150,10 +150,10 @@ def with_numpyro(case: Case, truth: Draws, model: Callable[..., None]) -> Timing
     )
     state = kernel.init(jax.random.PRNGKey(1), 500, None, (case.data,), {})
 
-    @jax.jit
-    def hundred(state: Any) -> Any:
+    def steps(state: Any) -> Any:
         return jax.lax.scan(lambda now, _: (kernel.sample(now, (case.data,), {}), now.z), state, length=100)
 
+    hundred = jax.jit(steps)
     jax.block_until_ready(hundred(state))
     states, times = [(state, None)], []
     for _ in range(15):
@@ -186,8 +186,6 @@ def compare(case: Case) -> float:
 
 
 def main(wanted: list[str]) -> None:
-    print(
-        "| Fit | Shoal, s | CmdStan's defaults | Tuned | NumPyro | Ratio | To the best | Cold | Stan compiling |"
-    )
+    print("| Fit | Shoal, s | CmdStan | Tuned | NumPyro | Ratio | To the best | Cold | Stan compiling |")
     ratios = [compare(case) for case in cases() if case.name in wanted or not wanted]
     print(f"Geometric mean against CmdStan's defaults: {np.exp(np.log(ratios).mean()):.0f}")

@@ -1,4 +1,4 @@
-"""A lynx-hare gradient in Shoal, CmdStan, Diffrax under vmap and heyoka's batch mode, on one core and at equal error.
+"""A lynx-hare gradient in Shoal, CmdStan, Diffrax and heyoka, on one core and at equal accuracy.
 
 Gradients are of the log-likelihood, by the logs of the parameters, at points around the posterior.
 """
@@ -19,9 +19,8 @@ from bench.peers.jax_models import jnp, pelts
 FILES = EXAMPLES / "lynx_hare.shoal", EXAMPLES / "lynx_hare.csv"
 TABLE = pd.read_csv(FILES[1])
 YEARS, LOGS = TABLE["year"].to_numpy(float), np.log(TABLE[["hare", "lynx"]].to_numpy())
-POINTS = [0.55, 0.8, 0.028, 0.024, 34, 5.9, 0.25, 0.25] * np.random.default_rng(1).lognormal(
-    0, 0.1, (4096, 8)
-)
+CENTRE = np.array([0.55, 0.8, 0.028, 0.024, 34, 5.9, 0.25, 0.25])
+POINTS = CENTRE * np.random.default_rng(1).lognormal(0, 0.1, (4096, 8))
 # From a tolerance: the gradients at some points, and the seconds that one takes.
 Peer = tuple[Callable[[float, Array], Array], Callable[[float], float]]
 
@@ -83,7 +82,7 @@ def taylor() -> Peer:
         sigma = points[:, 6:].T
         z = (LOGS[..., None] - np.log(y[:, :2])) / sigma
         by_equations = np.einsum("tsk,tsjk->kj", z / sigma / y[:, :2], y[:, 2:].reshape(len(YEARS), 2, 6, -1))
-        return np.c_[by_equations * points[:, :6], (z * z - 1).sum(0).T]
+        return np.hstack([by_equations * points[:, :6], (z * z - 1).sum(0).T])
 
     def cost(rtol: float) -> float:
         solve, batches = solver(rtol), list(POINTS.reshape(-1, width, 8).transpose(0, 2, 1).copy())

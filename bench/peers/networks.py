@@ -94,9 +94,7 @@ def equations() -> None:
 
     options = [their_gradients(rtol, checkpoints) for checkpoints in (None, 64)]
     ours, theirs = cost(density, 512), min(cost(one, count) for one in options for count in (32, 128, 512))
-    print(
-        f"Shoal {1e6 * ours:.1f} us, error {our_error:.0e}; Diffrax {1e6 * theirs:.0f} us; ratio {theirs / ours:.0f}"
-    )
+    print(f"Shoal {1e6 * ours:.1f} us, error {our_error:.0e}; Diffrax takes {theirs / ours:.0f} times that")
 
 
 def main(wanted: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""A Stan program for a PEtab problem of one condition, with normal noise and log-uniform priors, such as Boehm's."""
+"""A Stan program for a PEtab problem of one condition, with normal noise and log-uniform priors."""
 
 import re
 from pathlib import Path
@@ -19,7 +19,7 @@ def stan_program(path: Path) -> tuple[str, dict[str, Any]]:
 
     def stan(formula: Any) -> str:
         text = formula if isinstance(formula, str) else libsbml.formulaToL3String(formula)
-        return f"({re.sub(r'(?<![0-9.])[A-Za-z_][A-Za-z0-9_]*', lambda word: names.get(word[0], word[0]), text)})"
+        return "(" + re.sub(r"\b[A-Za-z_]\w*", lambda word: names.get(word[0], word[0]), text) + ")"
 
     names["time"] = "t"
     for rule in model.rules:

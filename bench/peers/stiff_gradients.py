@@ -1,4 +1,4 @@
-"""Times a gradient of each stiff problem in Shoal and under CmdStan's BDF, on one core and at equal accuracy."""
+"""A gradient of each stiff problem in Shoal and under CmdStan's BDF, on one core and at equal accuracy."""
 
 import re
 

@@ -13,8 +13,13 @@ namespace shoal::petab {
 
 SbmlWriter::SbmlWriter(const Tables& tables, Script& script)
     : tables_(tables), script_(script), document_(read_document(tables)), model_(document_->getModel()) {
-  for (const Row& row : tables.parameters) from_table_.insert(row["parameterId"]);
   const std::vector<std::string> known = quantities();
+  for (const Row& row : tables.parameters) {
+    const std::string id = row["parameterId"];
+    if (!knows(id) && !tables.words.contains(id))
+      row.fail(fmt::format("'{}' is in neither the model nor another table{}", id, suggestion(id, known)));
+    from_table_.insert(id);
+  }
   for (const Experiment& experiment : tables.experiments) {
     settles_ = settles_ || experiment.settles;
     Changes all = experiment.first;

@@ -21,6 +21,37 @@ void refuse_repeats(const std::vector<Row>& rows, const std::string& key) {
       row.fail(fmt::format("'{}' is already defined at {}", row[key], first->second));
 }
 
+/// The format's own spelling of a heading, which must not be passed over for its case. Any other heading of a
+/// condition table is an identifier.
+std::string spelled(const std::string& heading, const std::vector<std::string>& keys) {
+  static const std::vector<std::string> optional{"conditionId",
+                                                 "conditionName",
+                                                 "experimentId",
+                                                 "lowerBound",
+                                                 "noiseDistribution",
+                                                 "noiseFormula",
+                                                 "noiseParameters",
+                                                 "noisePlaceholders",
+                                                 "nominalValue",
+                                                 "objectivePriorParameters",
+                                                 "objectivePriorType",
+                                                 "observableParameters",
+                                                 "observablePlaceholders",
+                                                 "observableTransformation",
+                                                 "parameterScale",
+                                                 "preequilibrationConditionId",
+                                                 "priorDistribution",
+                                                 "priorParameters",
+                                                 "simulationConditionId",
+                                                 "targetId",
+                                                 "targetValue",
+                                                 "upperBound"};
+  for (const std::vector<std::string>* names : {&keys, &optional})
+    for (const std::string& name : *names)
+      if (boost::iequals(name, heading)) return name;
+  return heading;
+}
+
 class Reader {
  public:
   Reader(const fs::path& yaml, const std::string& encoding)
@@ -67,7 +98,7 @@ class Reader {
   }
 
   /// Of one file or of a list of them.
-  std::vector<Row> rows(const YAML::Node& files, const std::vector<std::string>& keys) const {
+  std::vector<Row> rows(const YAML::Node& files, const std::vector<std::string>& keys) {
     std::vector<Row> all;
     if (!files || files.IsNull()) return all;
     for (const std::string& name :
@@ -76,19 +107,29 @@ class Reader {
       const Table table(
           path.string(),
           encoding_.empty() ? read_file(path) : decoded(read_file(path), encoding_, path.string()), keys);
+      std::vector<std::string> header = table.header();
+      for (std::string& heading : header) heading = spelled(heading, keys);
       for (const std::string& key : keys)
-        if (std::ranges::count(table.header(), key) == 0)
+        if (std::ranges::count(header, key) == 0)
           throw InputError(fmt::format("{}: there is no column '{}'{}", table.name(), key,
                                        suggestion(key, table.header())));
       for (std::size_t k = 0; k < table.rows(); ++k) {
         Row& row = all.emplace_back(Row{{}, fmt::format("{}:{}", table.name(), table.lines()[k])});
         for (std::size_t column = 0; column < table.header().size(); ++column)
-          if (!Table::is_missing(table.cell(k, column)))
-            row.cells[table.header()[column]] = table.cell(k, column);
+          if (!Table::is_missing(table.cell(k, column))) row.cells[header[column]] = table.cell(k, column);
         row.text(keys[0]);
+        if (keys[0] != "parameterId") note_words(row);
       }
     }
     return all;
+  }
+
+  void note_words(const Row& row) {
+    for (const auto& [heading, cell] : row.cells) {
+      std::vector<std::string> words;
+      boost::split(words, cell, boost::is_any_of(" ;,+-*/^()<>=!&|"));
+      tables_.words.insert(words.begin(), words.end());
+    }
   }
 
   void read_conditions(const std::vector<Row>& all) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,7 @@ struct Measurement {
 };
 
 struct Tables {
+  std::set<std::string> words;  ///< In the cells of all but the parameter table.
   int version = 1;
   std::filesystem::path sbml;
   std::vector<Row> parameters;

@@ -66,12 +66,16 @@ def test_models_are_accepted_but_for_names_that_a_fragment_leaves_out(shoal, pag
             text=True,
             check=False,
         )
-        assert result.returncode == 0 or re.search("unknown name|has no parameter", result.stderr), text + result.stderr
+        assert result.returncode == 0 or re.search("unknown name|has no parameter", result.stderr), (
+            text + result.stderr
+        )
 
 
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]:
-        for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", re.sub("(?s)```.*?```|`.*?`", "", page.read_text())):
+        for name, anchor in re.findall(
+            r"\]\((?!https:)([^)#]*)#?([^)]*)\)", re.sub("(?s)```.*?```|`.*?`", "", page.read_text())
+        ):
             target = page.parent / name if name else page
             assert target.exists(), (page, name)
             if anchor:

@@ -92,6 +92,7 @@ def test_the_example_is_its_closed_form_and_every_command_takes_it(shoal):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
+        ("parameters.tsv", "synthesis", "synthesys", r"parameters.tsv:2: .* did you mean 'synthesis'"),
         ("model.xml", 'fast="false"', 'fast="true"', r"model.xml:\d+: fast reactions"),
         (
             "model.xml",
@@ -213,7 +214,8 @@ def test_a_steady_measurement_comes_after_every_change(shoal, mode):
 
 def test_a_mapped_local_parameter_a_conversion_factor_and_several_arguments(shoal):
     local = '<listOfLocalParameters><localParameter id="k" value="9"/></listOfLocalParameters></kineticLaw>'
-    rule = f'<assignmentRule variable="z">{mathml("max(1, 2, A) + rem(-7, 2) + quotient(7, 2)")}</assignmentRule>'
+    formula = mathml("max(1, 2, A) + rem(-7, 2) + quotient(7, 2)")
+    rule = f'<assignmentRule variable="z">{formula}</assignmentRule>'
     model = sbml(
         {"A": 8}, {"k": 5, "half": 0.5, "z": 0}, ["A >: k * A"], f"<listOfRules>{rule}</listOfRules>"
     )
@@ -270,3 +272,12 @@ def test_boehm_is_fitted_from_random_starts(shoal):
     (problem,) = REFERENCE.glob("petab-benchmark/Boehm*/*.yaml")
     shoal("optimize", problem, "-o", "model.run", "--seed=1", status=3)
     assert shoal.record()["log_likelihood"] == pytest.approx(-138.222, abs=1e-3)
+
+
+def test_the_case_of_a_heading_changes_nothing(shoal):
+    folder = shutil.copytree(ROOT / "examples/petab", shoal.folder / "petab")
+    before = checked(shoal, folder / "problem.yaml")
+    for path in (folder / "measurements.tsv", folder / "parameters.tsv"):
+        header, rows = path.read_text().split("\n", 1)
+        path.write_text(f"{header.upper()}\n{rows}")
+    assert checked(shoal, folder / "problem.yaml") == before

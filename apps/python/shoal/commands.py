@@ -1,4 +1,4 @@
-"""A function for each command. A model is a path or its text; data are a path, a data frame or a dict of arrays."""
+"""A function for each command. A model is a path or text; data are a path, a frame or a dict of arrays."""
 
 from __future__ import annotations
 
@@ -110,7 +110,7 @@ def summary(folder: PathLike) -> Run:
 
 
 def compare(*runs: Run | PathLike, output: PathLike | None = None, **named: Run | PathLike) -> pd.DataFrame:
-    """Each run's evidence and leave-one-out score. A keyword names its row: compare(linear=a, saturating=b)."""
+    """Each run's evidence and leave-one-out score. A keyword names its row: compare(linear=a, hill=b)."""
     every = [*runs, *named.values()]
     names = [k if isinstance(one, Run) else str(one) for k, one in enumerate(runs)] + list(named)
     scratch = Scratch()

@@ -21,8 +21,8 @@ POINTS_BETWEEN_SIGNALS = 1 << 16
 class LogDensity:
     """Densities are normalised, on the scale written, with no Jacobian, and -inf where they are not defined.
 
-    Points are an array whose last axis follows `parameters`, or else numbers or arrays by name. Many points in one
-    call fill the vector lanes and the cores.
+    Points are an array whose last axis follows `parameters`, or else numbers or arrays by name. Many points
+    in one call fill the vector lanes and the cores.
     """
 
     def __init__(self, model: PathLike, data: Data | None = None, **options: Unpack[Options]) -> None:
@@ -48,9 +48,8 @@ class LogDensity:
             points = np.stack(np.broadcast_arrays(*(points[name] for name in self.parameters)), axis=-1)
         points = np.asarray(points, float)
         if points.shape[-1:] != (len(self.parameters),):
-            raise _core.InputError(
-                f"the points have the shape {points.shape}, but their last axis must be {', '.join(self.parameters)}"
-            )
+            names = ", ".join(self.parameters)
+            raise _core.InputError(f"the points' shape is {points.shape}, but its last axis must be {names}")
         rows = np.ascontiguousarray(points.reshape(-1, len(self.parameters)))
         values, gradients = np.empty(len(rows)), np.full(rows.shape if with_gradients else 0, np.nan)
         for first in range(0, len(rows), POINTS_BETWEEN_SIGNALS):
@@ -70,5 +69,5 @@ class LogDensity:
 
 
 def log_density(model: PathLike, data: Data | None = None, **options: Unpack[Options]) -> LogDensity:
-    """Compiles a model with its data. Calling the result gives densities and gradients at a batch of points."""
+    """Compiles a model with its data. Calling the result gives densities and gradients at many points."""
     return LogDensity(model, data, **options)

@@ -51,8 +51,8 @@ def read_csv(path: Path) -> pd.DataFrame:
 
 
 class Draws(dict[str, "NDArray[np.float64]"]):
-    """Each variable's draws, by chain, draw and any dimensions of its own. An element, such as "eta[12]", can be
-    looked up too."""
+    """Each variable's draws, by chain, draw and any dimensions of its own. An element, such as "eta[12]",
+    can be looked up too."""
 
     labels: dict[str, list[list[str]]]
 
@@ -68,7 +68,9 @@ class Draws(dict[str, "NDArray[np.float64]"]):
         wanted = inside.split(",", len(labels) - 1)
         if len(wanted) != len(labels) or any(one not in own for one, own in zip(wanted, labels, strict=True)):
             raise KeyError(key)
-        return self[name][(..., *map(list.index, labels, wanted))]
+        place: tuple[Any, ...] = (..., *map(list.index, labels, wanted))
+        element: NDArray[np.float64] = self[name][place]
+        return element
 
 
 class Run:
@@ -132,7 +134,7 @@ class Run:
         return read_csv(path)
 
     def to_arviz(self) -> Any:
-        """The draws as ArviZ's object, with the sampler's statistics, the data and the pointwise likelihood."""
+        """ArviZ's object: the draws, the sampler's statistics, the data and the pointwise likelihood."""
         import arviz
 
         if not (self.folder / "draws.nc").exists():
