@@ -1,7 +1,6 @@
 """Times a gradient of each PEtab problem in Shoal and in AMICI, on one core and at equal accuracy.
 
-The problems are the collection's in $SHOAL_REFERENCE_DIR, and one as large as its larger ones. AMICI is never
-asked for a relative error under 1e-6.
+The problems are the collection's in $SHOAL_REFERENCE_DIR. AMICI is never asked for an error under 1e-6.
 """
 
 import logging
@@ -19,13 +18,11 @@ from amici.sim import sundials
 from amici.sim.sundials.petab import v1 as simulation
 
 from bench.measure import WORK, Array, best_seconds, cold_seconds, loosest, relative_error
-from bench.petab_problems import cascade
 
 
 def problems() -> Iterator[tuple[str, Path]]:
-    for path in sorted(Path(os.environ["SHOAL_REFERENCE_DIR"]).glob("petab-benchmark/*/*.yaml")):
+    for path in sorted(Path(os.environ.get("SHOAL_REFERENCE_DIR", "")).glob("petab-benchmark/*/*.yaml")):
         yield path.parent.name.split("_")[0], path
-    yield "Cascade", cascade(WORK / "cascade")
 
 
 class Amici:
@@ -115,6 +112,5 @@ def main(wanted: list[str]) -> None:
     logging.disable(logging.CRITICAL)
     warnings.filterwarnings("ignore", "Adjoint sensitivity")  # every gradient is checked
     print("| Problem | Cold check, s | Error | Shoal, µs | AMICI's defaults | AMICI's best | Ratio |")
-    ratios = {name: compare(name, path) for name, path in problems() if name in wanted or not wanted}
-    published = [ratio for name, ratio in ratios.items() if name != "Cascade"] or [math.nan]
-    print(f"Geometric mean over the published problems: {np.exp(np.log(published).mean()):.0f}")
+    ratios = [compare(name, path) for name, path in problems() if name in wanted or not wanted]
+    print(f"Geometric mean: {np.exp(np.log(ratios).mean()):.0f}")

@@ -12,7 +12,7 @@ import pytest
 from conftest import BUILD, ROOT, needs_reference
 from scipy import stats
 
-from bench.petab_problems import cascade, estimated, mathml, sbml, write_problem
+from petab_problems import cascade, estimated, mathml, sbml, write_problem
 
 pytestmark = pytest.mark.skipif(
     not (BUILD / "lib/libshoal_petab.so").exists(), reason="built without libSBML"
