@@ -1,7 +1,9 @@
-// Prints the seconds that one call of the C++ interface takes. Usage: shoal_calls COMMAND MODEL DATA RUN FOLDER
+// Prints the seconds that one call of the C++ interface takes. Usage: shoal_calls COMMAND MODEL DATA RUN
+// FOLDER
+#include <shoal/shoal.hpp>
+
 #include <chrono>
 #include <cstdio>
-#include <shoal/shoal.hpp>
 
 namespace shoal {
 namespace {
@@ -24,7 +26,9 @@ void call(const std::vector<std::string>& words) {
       {"calibrate", [&] { calibrate(problem(), folder, seeded(calibrating)); }},
       {"predict", [&] { predict(words[4], std::nullopt, folder, seeded(SimulateOptions{})); }},
       {"summary", [&] { read_run(words[4]); }},
-      {"compare", [&] { save_comparison(compare({words[4], words[4]}), folder); }}};
+      {"compare", [&] {
+         save_comparison(compare({words[4], words[4]}), folder);
+       }}};
   commands.at(words[1])();
 }
 

@@ -42,22 +42,13 @@ class AdamAscent {
 
   /// Gives the estimate of the ELBO before the step, or NaN if every draw failed.
   double step(double rate) {
-    const Index dimension = scales_.size();
-    const Matrix half = streams_.normals(pairs_in_a_step * dimension).reshaped(pairs_in_a_step, dimension);
-    const Matrix all = (Matrix(2 * pairs_in_a_step, dimension) << half, -half).finished();
-    const Heights heights = landscape_.evaluate(normal_.places(all));
-    std::vector<Index> valid;
-    for (Index k = 0; k < all.rows(); ++k)
-      if (std::isfinite(heights.values[k])) valid.push_back(k);
-    if (valid.empty()) {
+    const auto [z, gradients, elbo] = probe_normal(normal_, landscape_, pairs_in_a_step, streams_);
+    if (z.rows() == 0) {
       normal_.mean = last_valid_.size() > 0 ? last_valid_ : normal_.mean;
       normal_.factor *= 0.5;
       return NAN;
     }
     last_valid_ = normal_.mean;
-    const Matrix z = all(valid, Eigen::all);
-    const Matrix gradients = heights.gradients(valid, Eigen::all);
-    const double elbo = (heights.values(valid) - normal_.log_densities(z)).mean();
     normal_.mean.array() +=
         rate * scales_.array() * by_mean_.step(gradients.colwise().mean().transpose()).col(0);
     move_factor(z, gradients, rate);

@@ -42,20 +42,11 @@ class Ascent {
 
   /// One step along the natural gradient. Gives the estimate of the ELBO before it.
   double step(double rate) {
-    const Matrix half = streams_.normals(pairs_ * normal_.mean.size()).reshaped(pairs_, normal_.mean.size());
-    Matrix all(2 * pairs_, half.cols());
-    all << half, -half;
-    const Heights heights = landscape_.evaluate(normal_.places(all));
-    std::vector<Index> valid;
-    for (Index k = 0; k < all.rows(); ++k)
-      if (std::isfinite(heights.values[k])) valid.push_back(k);
-    if (std::ssize(valid) < pairs_) {
+    const auto [z, gradients, elbo] = probe_normal(normal_, landscape_, pairs_, streams_);
+    if (z.rows() < pairs_) {
       normal_.factor *= 0.5;
       return NAN;
     }
-    const Matrix z = all(valid, Eigen::all);
-    const Matrix gradients = heights.gradients(valid, Eigen::all);
-    const double elbo = (heights.values(valid) - normal_.log_densities(z)).mean();
     normal_.is_diagonal() ? move_mean_field(z, gradients, rate) : move_full_rank(z, gradients, rate);
     return elbo;
   }
@@ -104,6 +95,18 @@ Vector Normal::log_densities(const Matrix& z) const {
       (is_diagonal() ? Vector(factor) : Vector(factor.diagonal())).array().log().sum();
   return -0.5 * z.rowwise().squaredNorm().array() - log_determinant -
          kernel::half_log_two_pi * static_cast<double>(mean.size());
+}
+
+NormalProbe probe_normal(const Normal& normal, const Landscape& landscape, Index pairs, Streams& streams) {
+  const Matrix half = streams.normals(pairs * normal.mean.size()).reshaped(pairs, normal.mean.size());
+  const Matrix all = (Matrix(2 * pairs, half.cols()) << half, -half).finished();
+  const Heights heights = landscape.evaluate(normal.places(all));
+  std::vector<Index> valid;
+  for (Index k = 0; k < all.rows(); ++k)
+    if (std::isfinite(heights.values[k])) valid.push_back(k);
+  const Matrix z = all(valid, Eigen::all);
+  return {z, heights.gradients(valid, Eigen::all),
+          valid.empty() ? NAN : (heights.values(valid) - normal.log_densities(z)).mean()};
 }
 
 /// The iterates are averaged over windows that double in length as the rate falls. The fit stops when two

@@ -19,6 +19,14 @@ struct Normal {
   Vector sds() const { return factor.rowwise().norm(); }
 };
 
+/// Antithetic pairs of standard draws, less those without a density, and what they show.
+struct NormalProbe {
+  Matrix z;
+  Matrix gradients;
+  double elbo;
+};
+NormalProbe probe_normal(const Normal& normal, const Landscape& landscape, Index pairs, Streams& streams);
+
 struct Approximation {
   Normal normal;
   std::vector<double> elbo_trace;  ///< Each iteration's estimate.

@@ -51,28 +51,14 @@ class Approach {
     near.factor = near.factor * (0.3 / near.factor.colwise().norm().array()).min(1).matrix().asDiagonal();
     near.df = 100;
     const Matrix centres = landscape.fold(Mixture{{near}}.draw(chains_.size(), streams_));
-    Points points =
-        target_.evaluate(Matrix::NullaryExpr(centres.rows(), centres.cols(), [&](Index k, Index i) {
-          const Parameter& parameter = model_.parameters[i];
-          return std::clamp(centres(k, i) + (parameter.element.grouping ? 0.02 * streams_.normal() : 0),
-                            parameter.walls.lower, parameter.walls.upper);
-        }));
-    const Points centre = target_.evaluate(landscape.fold(near.mean.transpose()));
-    for (Index k = 0; k < points.size(); ++k)
-      if (!points.is_valid(k)) points.cells.row(k) = centre.cells;
-    chains_.set_points(points);
+    const Vector sds = Vector::NullaryExpr(
+        target_.dimension(), [&](Index i) { return model_.parameters[i].element.grouping ? 0.02 : 0; });
+    scatter(centres, sds, target_.evaluate(landscape.fold(near.mean.transpose())).repeated(chains_.size()));
   }
 
   /// A little noise parts the copies of one point, and gives the first metric a spread to go by.
   void start_near(const Points& centres) {
-    Points points =
-        target_.evaluate(Matrix::NullaryExpr(centres.size(), target_.dimension(), [&](Index k, Index i) {
-          const Walls& walls = model_.parameters[i].walls;
-          return std::clamp(centres.positions()(k, i) + 0.002 * streams_.normal(), walls.lower, walls.upper);
-        }));
-    for (Index k = 0; k < points.size(); ++k)
-      if (!points.is_valid(k)) points.cells.row(k) = centres.cells.row(k);
-    chains_.set_points(points);
+    scatter(centres.positions(), Vector::Constant(target_.dimension(), 0.002), centres);
   }
 
   /// Moves in rounds until the log density has stopped rising and the centring has settled.
@@ -109,6 +95,19 @@ class Approach {
   }
 
  private:
+  /// A chain that lands where there is no density takes its fallback.
+  void scatter(const Matrix& centres, const Vector& sds, const Points& fallbacks) {
+    Points points =
+        target_.evaluate(Matrix::NullaryExpr(centres.rows(), centres.cols(), [&](Index k, Index i) {
+          const Walls& walls = model_.parameters[i].walls;
+          return std::clamp(centres(k, i) + (sds[i] > 0 ? sds[i] * streams_.normal() : 0), walls.lower,
+                            walls.upper);
+        }));
+    for (Index k = 0; k < points.size(); ++k)
+      if (!points.is_valid(k)) points.cells.row(k) = fallbacks.cells.row(k);
+    chains_.set_points(points);
+  }
+
   Metric metric_of(const Points& points) const {
     return population_metric(
         model_, points.positions().rowwise() - points.positions().colwise().mean(),

@@ -116,12 +116,16 @@ void judge_peaks(const std::vector<Peak>& peaks, const Normal& normal, Run& run)
                     peaks.size(), 100 * missed, remedy));
 }
 
-Component first_guess(const Landscape& landscape, const std::vector<Peak>& peaks, const Points& prior) {
-  if (!peaks.empty()) return peaks.front().unfolded;
-  const Matrix places = landscape.unfold(prior.positions());
+Vector best_place(const Landscape& landscape, const Points& prior) {
   Index best = 0;
   (prior.log_likelihoods() + prior.log_priors()).maxCoeff(&best);
-  return {1, places.row(best), (0.1 * landscape.scales(places)).asDiagonal()};
+  return landscape.unfold(prior.positions().row(best)).transpose();
+}
+
+Component first_guess(const Landscape& landscape, const std::vector<Peak>& peaks, const Points& prior) {
+  if (!peaks.empty()) return peaks.front().unfolded;
+  return {1, best_place(landscape, prior),
+          (0.1 * landscape.scales(landscape.unfold(prior.positions()))).asDiagonal()};
 }
 
 /// A few places at a time, since each takes room for a gradient in every segment.
@@ -151,11 +155,9 @@ Index count_batches(const Target& target, std::optional<int> size) {
 
 /// A regression's loss falls from anywhere, but a trajectory must first be brought near its data.
 Vector adam_start(const Landscape& landscape, const Points& prior, const Progress& progress) {
-  if (!landscape.target().model().states.empty())
-    return search_weights(landscape, prior.positions(), 150, progress).front().place;
-  Index best = 0;
-  (prior.log_likelihoods() + prior.log_priors()).maxCoeff(&best);
-  return landscape.unfold(prior.positions().row(best)).transpose();
+  return landscape.target().model().states.empty()
+             ? best_place(landscape, prior)
+             : search_weights(landscape, prior.positions(), 150, progress).front().place;
 }
 
 }  // namespace

@@ -1,8 +1,6 @@
 // A network's statement, read as the arrays of weights that it declares.
 #include <fmt/format.h>
 
-#include <set>
-
 #include "host/language/syntax.hpp"
 
 namespace shoal::syntax {
@@ -13,9 +11,6 @@ std::string Network::biases(std::size_t layer) const { return fmt::format("{}.b{
 void add_network(const Source& source, const Expression& call, Prior prior, Model& model) {
   Network network{prior.name, {}, {"tanh", call.place}};
   for (const Expression& operand : call.operands) {
-    if (!operand.label && operand.kind == Expression::name &&
-        std::set<std::string>{"tanh", "relu", "softplus", "gelu"}.contains(operand.head.text))
-      source.fail(operand.place, fmt::format("write activation = {}", operand.head.text));
     if (!operand.label) {
       network.sizes.push_back(operand);
     } else if (operand.label->text == "activation" &&

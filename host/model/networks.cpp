@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <numbers>
+#include <ranges>
 
 #include "host/graph/algebra.hpp"
 #include "host/model/resolver.hpp"
@@ -13,17 +14,17 @@ namespace {
 
 using Activation = Expr (*)(Expr);
 
+const std::map<std::string, Activation> activations{
+    {"tanh", [](Expr x) { return node(graph::Op::tanh, x); }},
+    {"relu", [](Expr x) { return node(graph::Op::max, x, 0.0); }},
+    {"softplus", [](Expr x) { return softplus(x); }},
+    {"gelu", [](Expr x) { return 0.5 * x * (1 + node(graph::Op::erf, std::numbers::sqrt2 / 2 * x)); }}};
+
 Activation activation_of(const Source& source, const syntax::Name& name) {
-  using graph::Op;
-  static const std::map<std::string, Activation> table{
-      {"tanh", [](Expr x) { return node(Op::tanh, x); }},
-      {"relu", [](Expr x) { return node(Op::max, x, 0.0); }},
-      {"softplus", [](Expr x) { return softplus(x); }},
-      {"gelu", [](Expr x) { return 0.5 * x * (1 + node(Op::erf, std::numbers::sqrt2 / 2 * x)); }}};
-  if (!table.contains(name.text))
-    source.fail(name.place,
-                fmt::format("unknown activation '{}'; there are tanh, relu, softplus and gelu", name.text));
-  return table.at(name.text);
+  if (!activations.contains(name.text))
+    source.fail(name.place, fmt::format("unknown activation '{}'; there are {}", name.text,
+                                        fmt::join(std::views::keys(activations), ", ")));
+  return activations.at(name.text);
 }
 
 }  // namespace
@@ -32,8 +33,11 @@ void Resolver::declare_network(const syntax::Network& network) {
   activation_of(source_, network.activation);
   declare(network.name, {}).network = &network;
   model_.networks.push_back(network.name.text);
-  for (const syntax::Expression& size : network.sizes)
+  for (const syntax::Expression& size : network.sizes) {
+    if (size.kind == syntax::Expression::name && activations.contains(size.head.text))
+      source_.fail(size.place, fmt::format("write activation = {}", size.head.text));
     if (whole_number(size) < 1) source_.fail(size.place, "a layer must have at least 1 unit");
+  }
 }
 
 std::vector<Expr> Resolver::network(const syntax::Expression& call, Scope scope) {

@@ -169,7 +169,7 @@ Expr Resolver::parameter(const std::string& name, const Symbol& symbol) {
   slot.element = element;
   slot.slot = symbol.number;
   if (written.is_weight) slot.weight_size = at.size() == 2 ? 1 / std::sqrt(symbol.cell.shape[1]) : 0.5;
-  // Error control sees a network move through its biases, at a third less work than through all its weights.
+  // Error control sees a network move through its biases, which is less work than through all its weights.
   if (written.is_weight && at.size() == 2) slot.typical_size = graph_.literal(0);
   if (element.grouping && sets_elements(fixed_, symbol.stem))
     slot.value = choose(slot_setting(graph_, symbol.number, slot_is_fixed),

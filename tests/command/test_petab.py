@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import BUILD, ROOT, needs_reference
-from scipy import stats
-
 from petab_problems import cascade, estimated, mathml, sbml, write_problem
+from scipy import stats
 
 pytestmark = pytest.mark.skipif(
     not (BUILD / "lib/libshoal_petab.so").exists(), reason="built without libSBML"
