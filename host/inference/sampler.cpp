@@ -135,7 +135,9 @@ class Sampler {
         Matrix rows(chains.size() * draws, count);
         tbb::parallel_for(Index{0}, count, [&](Index k) {
           Matrix::Map(rows.col(k).data(), draws, chains.size()) =
-              saved(Eigen::all, Eigen::seqN(first + k, draws, width)).transpose();
+              Matrix::Map(saved.col(first + k).data(), chains.size(), draws,
+                          Eigen::OuterStride<>(width * chains.size()))
+                  .transpose();
         });
         return rows;
       };

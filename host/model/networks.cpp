@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <numbers>
-#include <ranges>
 
 #include "host/graph/algebra.hpp"
 #include "host/model/resolver.hpp"
@@ -21,10 +20,13 @@ const std::map<std::string, Activation> activations{
     {"gelu", [](Expr x) { return 0.5 * x * (1 + node(graph::Op::erf, std::numbers::sqrt2 / 2 * x)); }}};
 
 Activation activation_of(const Source& source, const syntax::Name& name) {
-  if (!activations.contains(name.text))
-    source.fail(name.place, fmt::format("unknown activation '{}'; there are {}", name.text,
-                                        fmt::join(std::views::keys(activations), ", ")));
-  return activations.at(name.text);
+  std::vector<std::string> names;
+  for (const auto& [known, activation] : activations) {
+    if (known == name.text) return activation;
+    names.push_back(known);
+  }
+  source.fail(name.place,
+              fmt::format("unknown activation '{}'; there are {}", name.text, fmt::join(names, ", ")));
 }
 
 }  // namespace

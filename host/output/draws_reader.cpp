@@ -116,7 +116,7 @@ Matrix read_draws_file(const std::filesystem::path& path, const std::vector<std:
   for (const std::string& name : names) wanted.emplace(composed(name).value_or(name), std::ssize(wanted));
   Matrix draws;
   read_draws_file(path, [&](const DrawArray& array) {
-    const auto size = static_cast<Index>(array.chains * array.draws);
+    const auto size = static_cast<Index>(array.chains) * static_cast<Index>(array.draws);
     if (draws.rows() == 0) draws.setConstant(size, std::ssize(names), NAN);
     const std::vector<std::string> elements = element_names(array);
     const auto values = Matrix::Map(array.values.data(), std::ssize(elements), size);

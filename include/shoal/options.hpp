@@ -64,9 +64,9 @@ constexpr const char* name_of(Choice choice) {
 template <class Choice>
 Choice choice_named(const std::string& word, const std::string& option) {
   std::string all;
-  for (int number = 0; const std::string name : names_of(Choice{})) {
+  for (int number = 0; const char* name : names_of(Choice{})) {
     if (name == word) return static_cast<Choice>(number);
-    all += (number++ == 0 ? "" : ", ") + name;
+    all.append(number++ == 0 ? "" : ", ").append(name);
   }
   throw InputError(option + " is '" + word + "', but must be one of " + all);
 }

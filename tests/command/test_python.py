@@ -29,7 +29,7 @@ LYNX_HARE = ROOT / "examples/lynx_hare.shoal", ROOT / "examples/lynx_hare.csv"
 
 def test_one_seed_gives_the_commands_draws_and_text(shoal):
     printed = shoal("sample", *LYNX_HARE, "--seed=5", "--csv").stdout
-    theirs = pd.read_csv(shoal.folder / "lynx_hare.run/draws.csv", float_precision="round_trip")
+    theirs = pd.read_csv(shoal.folder / "lynx_hare.run/draws.csv")
     fit = api.sample(LYNX_HARE[0].read_text(), pd.read_csv(LYNX_HARE[1]), seed=5)
     for name in fit.summary.index:
         np.testing.assert_array_equal(fit.draws[name].ravel(), theirs[name])

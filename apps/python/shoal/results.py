@@ -41,9 +41,7 @@ class Scratch:
 def read_csv(path: Path) -> pd.DataFrame:
     import pandas as pd
 
-    table = pd.read_csv(
-        path, dtype={"variable": str}, keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    table = pd.read_csv(path, dtype={"variable": str}, keep_default_na=False, na_values=[""])
     # Text that a spreadsheet would run is saved after an apostrophe.
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].str.removeprefix("'")

@@ -172,7 +172,7 @@ class CpuBackend final : public Backend {
       std::memcpy(static_cast<char*>(to) + k * piece, static_cast<const char*>(from) + k * piece,
                   std::min(piece, bytes - k * piece));
     };
-    bytes <= piece ? copy(0) : in_parallel(static_cast<Index>((bytes - 1) / piece + 1), copy);
+    bytes <= piece ? copy(0) : in_parallel(static_cast<Index>((bytes - 1) / piece) + 1, copy);
   }
 
   int threads_;
