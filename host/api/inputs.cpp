@@ -61,6 +61,9 @@ Problem read_problem(const std::filesystem::path& model, const std::filesystem::
         plugin_function("petab", "shoal_petab_read", "libSBML with yaml-cpp"))(model, encoding, problem);
     return problem;
   }
+  if (model.extension() == ".xml" || model.extension() == ".sbml")
+    throw InputError(fmt::format("{}: give the YAML file of the PEtab problem that this model belongs to",
+                                 model.string()));
   if (data.extension() == ".shoal")
     throw InputError(
         fmt::format("the model comes first, and then the data: {} {}", data.string(), model.string()));

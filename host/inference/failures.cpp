@@ -70,10 +70,16 @@ std::string explain_failure(Target& target, const Points& points) {
       std::ranges::max(causes, {}, [&](kernel::Status cause) { return points.count(cause); });
   if (3 * points.count(commonest) > points.size()) return fmt::format("{}: {}", name, cause_of(commonest));
   if (std::string row = impossible_row(target, points); !row.empty()) return row;
-  if (!points.log_priors().array().isFinite().any())
+  if (!points.log_priors().array().isFinite().any()) {
+    const auto& parameters = target.model().parameters;
+    const auto culprit = std::ranges::find_if(parameters, [&](const Parameter& parameter) {
+      return !target.compute({parameter.log_prior}, points.positions()).array().isFinite().any();
+    });
     return fmt::format(
-        "{}: the prior has no density here; a value is out of bounds, or a prior's argument is out of range",
-        name);
+        "{}: the prior{} has no density here; a value is out of bounds, or a prior's argument is out of "
+        "range",
+        name, culprit == parameters.end() ? "" : fmt::format(" of '{}'", culprit->name.text));
+  }
   if (points.log_likelihoods().array().isFinite().any())
     return fmt::format("{}: the density is finite, but its gradient is not", name);
   return fmt::format("{}: the data have no density here; is a prediction or a scale negative?", name);

@@ -29,6 +29,37 @@ void refuse_unsupported(SBMLDocument& document, const std::string& file) {
   }
 }
 
+void refuse_dangling_names(const ::Model& model, const std::string& file) {
+  const auto need = [&](const SBase* found, const SBase* user, const char* kind, const std::string& id) {
+    if (found == nullptr)
+      throw InputError(fmt::format("{}:{}: the model has no {} '{}'", file, user->getLine(), kind, id));
+  };
+  const auto need_variable = [&](const SBase* user, const std::string& id) {
+    if (model.getSpecies(id) == nullptr && model.getCompartment(id) == nullptr &&
+        model.getSpeciesReference(id) == nullptr)
+      need(model.getParameter(id), user, "species, compartment or parameter", id);
+  };
+  for (unsigned k = 0; k < model.getNumSpecies(); ++k) {
+    const Species* species = model.getSpecies(k);
+    need(model.getCompartment(species->getCompartment()), species, "compartment", species->getCompartment());
+  }
+  for (unsigned k = 0; k < model.getNumReactions(); ++k)
+    for (const auto* side :
+         {model.getReaction(k)->getListOfReactants(), model.getReaction(k)->getListOfProducts()})
+      for (unsigned i = 0; i < side->size(); ++i)
+        need(model.getSpecies(side->get(i)->getSpecies()), side->get(i), "species",
+             side->get(i)->getSpecies());
+  for (unsigned k = 0; k < model.getNumRules(); ++k)
+    need_variable(model.getRule(k), model.getRule(k)->getVariable());
+  for (unsigned k = 0; k < model.getNumInitialAssignments(); ++k)
+    need_variable(model.getInitialAssignment(k), model.getInitialAssignment(k)->getSymbol());
+  for (unsigned k = 0; k < model.getNumEvents(); ++k)
+    for (unsigned i = 0; i < model.getEvent(k)->getNumEventAssignments(); ++i) {
+      const EventAssignment* assignment = model.getEvent(k)->getEventAssignment(i);
+      need_variable(assignment, assignment->getVariable());
+    }
+}
+
 /// A reaction's own parameter is written `reaction.parameter`.
 void rename(::Model& model, const Row& alias) {
   const std::string old = alias["modelEntityId"];
@@ -69,6 +100,7 @@ std::unique_ptr<SBMLDocument> read_document(const Tables& tables) {
       throw InputError(fmt::format("{}:{}: {}", file, error->getLine(), error->getShortMessage()));
   if (document->getModel() == nullptr) throw InputError(fmt::format("{}: there is no SBML model", file));
   refuse_unsupported(*document, file);
+  refuse_dangling_names(*document->getModel(), file);
   for (const Row& alias : tables.aliases) rename(*document->getModel(), alias);
   ConversionProperties properties;
   properties.addOption("promoteLocalParameters", true);

@@ -163,7 +163,7 @@ class Translator {
       return apply("arc" + reciprocals.at(name.substr(3)), {fmt::format("(1 / {})", arguments[0])});
     const auto spelling = spellings().find({name, arguments.size()});
     if (spelling == spellings().end())
-      fail(fmt::format("the function '{}' of {} is not supported", name,
+      fail(fmt::format("the function '{}' of {} is not defined, or not supported", name,
                        counted(arguments.size(), "argument")));
     fmt::dynamic_format_arg_store<fmt::format_context> store;
     for (const std::string& argument : arguments) store.push_back(argument);

@@ -58,13 +58,18 @@ void write_parameter(const Row& row, int version, Script& script, Problem& resul
   const std::string scale = version == 1 ? row.text("parameterScale") : "lin";
   if (scale != "lin" && scale != "log" && scale != "log10")
     row.fail("'parameterScale' must be lin, log or log10");
+  if (scale != "lin" && row.number("lowerBound") < 0)
+    row.fail(fmt::format(
+        "'lowerBound' is negative, which the {} scale does not allow; bounds are written on the linear scale",
+        scale));
   std::string kind = row[version == 1 ? "objectivePriorType" : "priorDistribution"];
   const std::vector<std::string> arguments =
       row.list(version == 1 ? "objectivePriorParameters" : "priorParameters");
   if (arguments.empty() && (kind.empty() || kind == "parameterScaleUniform")) {
-    const bool is_bounded = std::isfinite(row.number("upperBound") - row.number("lowerBound")) &&
-                            (scale == "lin" || row.number("lowerBound") > 0);
-    if (is_bounded && scale != "lin") result.log_scaled.push_back(bare);
+    const bool is_bounded = std::isfinite(row.number("upperBound") - row.number("lowerBound"));
+    if (scale != "lin" && !(is_bounded && row.number("lowerBound") > 0))
+      row.fail(fmt::format("a prior that is uniform on the {} scale needs positive, finite bounds", scale));
+    if (scale != "lin") result.log_scaled.push_back(bare);
     return script.add(fmt::format("{} ~ {}{}", name,
                                   !is_bounded      ? "flat() in "
                                   : scale == "lin" ? "uniform"
@@ -75,15 +80,22 @@ void write_parameter(const Row& row, int version, Script& script, Problem& resul
   if (kind.starts_with("parameterScale") && scale != "lin") result.log_scaled.push_back(bare);
   const auto spelling =
       prior_spellings().find(kind.starts_with("parameterScale") ? fmt::format("{} {}", kind, scale) : kind);
-  if (spelling == prior_spellings().end()) row.fail(fmt::format("the prior '{}' is unknown", kind));
+  if (spelling == prior_spellings().end()) {
+    std::vector<std::string> known;
+    for (const auto& [key, text] : prior_spellings()) known.push_back(key.substr(0, key.find(' ')));
+    known.erase(std::unique(known.begin(), known.end()), known.end());
+    row.fail(fmt::format("the prior '{}' is not one of {}", kind, fmt::join(known, ", ")));
+  }
   const std::size_t count = std::string_view(spelling->second).find("{1}") == std::string_view::npos ? 1 : 2;
   if (arguments.size() != count)
-    row.fail(fmt::format("the prior '{}' takes {}", kind, counted(count, "parameter")));
+    row.fail(fmt::format("the prior '{}' takes {}, between semicolons", kind, counted(count, "parameter")));
   fmt::dynamic_format_arg_store<fmt::format_context> numbers;
   for (const std::string& argument : arguments)
     numbers.push_back(
         number_text(Row{{{"a prior's parameter", argument}}, row.where}.number("a prior's parameter")));
-  script.add(fmt::format("{} ~ {} in {}", name, fmt::vformat(spelling->second, numbers), bounds));
+  // An error in the prior's arguments quotes this line.
+  script.add(fmt::format("{} ~ {} in {}  # from {:?}", name, fmt::vformat(spelling->second, numbers), bounds,
+                         std::filesystem::path(row.where).filename().string()));
   result.has_priors = result.has_priors || kind != "parameterScaleUniform";
 }
 
@@ -108,8 +120,11 @@ class ObservableWriter {
     }
     if ((family != "normal" && family != "laplace") ||
         (transformation != "lin" && transformation != "log" && transformation != "log10"))
-      row_.fail(fmt::format("{} noise on the {} scale is unknown", family, transformation));
+      row_.fail(fmt::format(
+          "{} noise on the {} scale is unknown; it may be normal or laplace, on the lin, log or log10 scale",
+          family, transformation));
     const std::string noise = formula("noiseFormula");
+    for (const char* kind : {"observable", "noise"}) count_overrides(kind);
     const std::string law = transformation == "lin"
                                 ? fmt::format("{}({}, {})", family, name, noise)
                                 : fmt::format("log{}(log({}), {}{})", family, name,
@@ -153,14 +168,13 @@ class ObservableWriter {
   }
 
   std::string placeholder(const std::string& kind, std::size_t number) {
+    placeholders_[kind] = std::max(placeholders_[kind], number + 1);
     std::vector<std::string> values;
     for (const Measurement& one : tables_.measurements) {
       std::string& value = values.emplace_back();
       if (one.row["observableId"] != id_) continue;
       const std::vector<std::string> given = one.row.list(kind + "Parameters");
-      if (number >= given.size())
-        one.row.fail(
-            fmt::format("'{}' needs at least {} in {}Parameters", id_, counted(number + 1, "value"), kind));
+      if (number >= given.size()) continue;
       value = translate(
           given[number], sbml_.model(),
           [&](const std::string& name) { return sbml_.now(name, one.row.where); }, one.row.where);
@@ -168,11 +182,22 @@ class ObservableWriter {
     return script_.by_row(fmt::format("{} parameter {} of {}", kind, number + 1, id_), values);
   }
 
+  /// The format lets a measurement repeat a noise formula that has no placeholder.
+  void count_overrides(const std::string& kind) {
+    const std::size_t needed = std::max(placeholders_[kind], row_.list(kind + "Placeholders").size());
+    for (const Measurement& one : tables_.measurements)
+      if (const std::size_t given = one.row.list(kind + "Parameters").size();
+          one.row["observableId"] == id_ && given != needed && (needed > 0 || kind != "noise"))
+        one.row.fail(fmt::format("'{}' needs {} in {}Parameters, between semicolons, but has {}", id_,
+                                 counted(needed, "value"), kind, given));
+  }
+
   const Row& row_;
   std::string id_;
   const Tables& tables_;
   SbmlWriter& sbml_;
   Script& script_;
+  std::map<std::string, std::size_t> placeholders_;  ///< How many there are of each kind.
 };
 
 void read(const std::filesystem::path& yaml, const std::string& encoding, Problem& result) {
@@ -196,6 +221,7 @@ void read(const std::filesystem::path& yaml, const std::string& encoding, Proble
   for (const std::size_t k : used)
     ObservableWriter(tables.observables[k], tables, sbml, script)
         .write(fmt::format("{} == {}", measured, k + 1));
+  sbml.refuse_unused_parameters();
   result.model = {yaml.string() + ", translated", script.model()};
   result.data = Input{tables.measurement_file, script.table()};
 }

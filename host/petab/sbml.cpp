@@ -16,8 +16,8 @@ SbmlWriter::SbmlWriter(const Tables& tables, Script& script)
   const std::vector<std::string> known = quantities();
   for (const Row& row : tables.parameters) {
     const std::string id = row["parameterId"];
-    if (!knows(id) && !tables.words.contains(id))
-      row.fail(fmt::format("'{}' is in neither the model nor another table{}", id, suggestion(id, known)));
+    if (has_assignment_rule(id))
+      row.fail(fmt::format("'{}' follows an assignment rule, and so cannot be listed here", id));
     from_table_.insert(id);
   }
   for (const Experiment& experiment : tables.experiments) {
@@ -36,6 +36,14 @@ SbmlWriter::SbmlWriter(const Tables& tables, Script& script)
 }
 
 SbmlWriter::~SbmlWriter() = default;
+
+void SbmlWriter::refuse_unused_parameters() const {
+  const std::vector<std::string> known = quantities();
+  for (const Row& row : tables_.parameters)
+    if (const std::string id = row["parameterId"];
+        std::ranges::count(known, id) == 0 && !tables_.words.contains(id))
+      row.fail(fmt::format("'{}' is in neither the model nor another table{}", id, suggestion(id, known)));
+}
 
 void SbmlWriter::find_changes() {
   for (unsigned k = 0; k < model_->getNumEvents(); ++k)
@@ -88,6 +96,11 @@ std::vector<std::string> SbmlWriter::quantities() const {
   return ids;
 }
 
+std::string SbmlWriter::place_of(const SBase* element) const {
+  return tables_.sbml.string() +
+         (element != nullptr && element->getLine() > 0 ? fmt::format(":{}", element->getLine()) : "");
+}
+
 bool SbmlWriter::has_assignment_rule(const std::string& id) const {
   return model_->getAssignmentRule(id) != nullptr;
 }
@@ -122,9 +135,11 @@ std::string SbmlWriter::now(const std::string& id, const std::string& where) {
     const std::string start = at_start("", where);
     return start == "0" ? "t" : fmt::format("(t + {})", start);
   }
-  if (!knows(id))
-    throw InputError(fmt::format("{}: '{}' is in neither the model nor the parameter table", where, id));
-  return backticked(id);
+  if (knows(id)) return backticked(id);
+  std::vector<std::string> known = quantities();
+  known.insert(known.end(), from_table_.begin(), from_table_.end());
+  throw InputError(fmt::format("{}: '{}' is in neither the model nor the parameter table{}", where, id,
+                               suggestion(id, known)));
 }
 
 /// Of a constant, this is its definition.
@@ -165,7 +180,9 @@ std::string SbmlWriter::own_start(const std::string& id) {
     return number_text(parameter->getValue());
   const Species* species = model_->getSpecies(id);
   if (species == nullptr || !(species->isSetInitialAmount() || species->isSetInitialConcentration()))
-    throw InputError(fmt::format("{}: '{}' has no initial value", tables_.sbml.string(), id));
+    throw InputError(fmt::format(
+        "{}: '{}' has no initial value",
+        place_of(species != nullptr ? static_cast<const SBase*>(species) : model_->getParameter(id)), id));
   const bool is_amount = species->isSetInitialAmount();
   std::string value =
       number_text(is_amount ? species->getInitialAmount() : species->getInitialConcentration());
@@ -175,7 +192,8 @@ std::string SbmlWriter::own_start(const std::string& id) {
 }
 
 std::string SbmlWriter::formula(const ASTNode* math, const std::string& of, bool is_at_start) {
-  const std::string where = fmt::format("{}, in '{}'", tables_.sbml.string(), of);
+  const std::string where =
+      fmt::format("{}, in '{}'", place_of(math != nullptr ? math->getParentSBMLObject() : nullptr), of);
   const std::unique_ptr<ASTNode> expanded(math != nullptr ? math->deepCopy() : nullptr);
   if (expanded) SBMLTransforms::replaceFD(expanded.get(), model_->getListOfFunctionDefinitions());
   return translate(
@@ -195,8 +213,7 @@ std::string SbmlWriter::slope(const std::string& id) {
         const auto* part = static_cast<const SpeciesReference*>(side->get(i));
         if (part->getSpecies() != id) continue;
         if (part->isSetStoichiometryMath() || (part->isSetId() && model_->getRule(part->getId()) != nullptr))
-          throw InputError(fmt::format("{}:{}: stoichiometries that vary are not supported",
-                                       tables_.sbml.string(), part->getLine()));
+          throw InputError(place_of(part) + ": stoichiometries that vary are not supported");
         const InitialAssignment* assignment =
             part->isSetId() ? model_->getInitialAssignment(part->getId()) : nullptr;
         const std::string count =

@@ -7,6 +7,7 @@
 #include "host/petab/formula.hpp"
 #include "host/petab/script.hpp"
 
+class SBase;
 class SBMLDocument;
 class Species;
 
@@ -20,6 +21,8 @@ class SbmlWriter {
   ~SbmlWriter();
 
   void write();
+  /// It comes last, since a parameter is also unused if its use is misspelt.
+  void refuse_unused_parameters() const;
   const ::Model& model() const { return *model_; }
   /// Whether a name is the model's or the parameter table's.
   bool knows(const std::string& id) const;
@@ -39,6 +42,7 @@ class SbmlWriter {
   std::string changed(const Experiment& experiment, std::size_t k, const std::string& id,
                       const std::string& kept);
   std::vector<std::string> quantities() const;
+  std::string place_of(const SBase* element) const;
   bool has_assignment_rule(const std::string& id) const;
   bool is_state(const std::string& id) const;
   bool is_concentration(const Species* species) const;

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
-#include "host/data/table.hpp"
+#include "host/petab/headings.hpp"
 #include "host/support/files.hpp"
 #include "host/support/text.hpp"
 #include "shoal/error.hpp"
@@ -21,37 +21,6 @@ void refuse_repeats(const std::vector<Row>& rows, const std::string& key) {
       row.fail(fmt::format("'{}' is already defined at {}", row[key], first->second));
 }
 
-/// The format's own spelling of a heading, which must not be passed over for its case. Any other heading of a
-/// condition table is an identifier.
-std::string spelled(const std::string& heading, const std::vector<std::string>& keys) {
-  static const std::vector<std::string> optional{"conditionId",
-                                                 "conditionName",
-                                                 "experimentId",
-                                                 "lowerBound",
-                                                 "noiseDistribution",
-                                                 "noiseFormula",
-                                                 "noiseParameters",
-                                                 "noisePlaceholders",
-                                                 "nominalValue",
-                                                 "objectivePriorParameters",
-                                                 "objectivePriorType",
-                                                 "observableParameters",
-                                                 "observablePlaceholders",
-                                                 "observableTransformation",
-                                                 "parameterScale",
-                                                 "preequilibrationConditionId",
-                                                 "priorDistribution",
-                                                 "priorParameters",
-                                                 "simulationConditionId",
-                                                 "targetId",
-                                                 "targetValue",
-                                                 "upperBound"};
-  for (const std::vector<std::string>* names : {&keys, &optional})
-    for (const std::string& name : *names)
-      if (boost::iequals(name, heading)) return name;
-  return heading;
-}
-
 class Reader {
  public:
   Reader(const fs::path& yaml, const std::string& encoding)
@@ -64,26 +33,27 @@ class Reader {
     if (tables_.version == 1 && root_["problems"].size() != 1)
       fail("only a file of one problem is supported");
     const YAML::Node files = tables_.version == 1 ? root_["problems"][0] : root_;
-    const YAML::Node models = files[tables_.version == 1 ? "sbml_files" : "model_files"];
-    if (!models || models.size() != 1) fail("only a problem of one model is supported");
+    refuse_misspelt_keys(files);
+    const char* model_key = tables_.version == 1 ? "sbml_files" : "model_files";
+    const YAML::Node models = files[model_key];
+    if (!models) fail(fmt::format("there is no '{}', which format {} needs", model_key, tables_.version));
+    if (models.size() != 1) fail("only a problem of one model is supported");
     if (root_["extensions"] && root_["extensions"].size() > 0) fail("extensions are not supported");
     const YAML::Node model = tables_.version == 1 ? models[0] : models.begin()->second;
     if (tables_.version == 2 && model["language"].as<std::string>("") != "sbml")
       fail("only SBML models are supported");
     tables_.sbml = yaml_.parent_path() / (tables_.version == 1 ? model : model["location"]).as<std::string>();
 
-    for (const Row& row : rows(files["mapping_files"], {"petabEntityId", "modelEntityId"}))
+    for (const Row& row : rows(files, "mapping_files"))
       if (!row["modelEntityId"].empty() && row["modelEntityId"] != row["petabEntityId"])
         tables_.aliases.push_back(row);
-    tables_.parameters =
-        rows(root_[tables_.version == 1 ? "parameter_file" : "parameter_files"], {"parameterId", "estimate"});
-    tables_.observables = rows(files["observable_files"], {"observableId", "observableFormula"});
+    tables_.parameters = rows(root_, tables_.version == 1 ? "parameter_file" : "parameter_files");
+    tables_.observables = rows(files, "observable_files");
     refuse_repeats(tables_.parameters, "parameterId");
     refuse_repeats(tables_.observables, "observableId");
-    read_conditions(rows(files["condition_files"], {"conditionId"}));
-    periods_ = rows(files["experiment_files"], {"experimentId", "time"});
-    for (const Row& row : rows(files["measurement_files"], {"observableId", "measurement", "time"}))
-      add_measurement(row);
+    read_conditions(rows(files, "condition_files"));
+    periods_ = rows(files, "experiment_files");
+    for (const Row& row : rows(files, "measurement_files")) add_measurement(row);
     if (tables_.measurements.empty()) fail("there are no measurements");
     const YAML::Node measured = files["measurement_files"];
     tables_.measurement_file = measured.size() == 1
@@ -97,8 +67,23 @@ class Reader {
     throw InputError(fmt::format("{}: {}", yaml_.string(), cause));
   }
 
+  void refuse_misspelt_keys(const YAML::Node& files) const {
+    const std::vector<std::string> known{"condition_files", "experiment_files", "mapping_files",
+                                         "measurement_files", "observable_files"};
+    for (const auto& entry : files) {
+      const auto key = entry.first.as<std::string>();
+      if (const std::string advice = suggestion(key, known);
+          !advice.empty() && std::ranges::count(known, key) == 0)
+        throw InputError(fmt::format("{}:{}: '{}' is unknown{}", yaml_.string(), entry.first.Mark().line + 1,
+                                     key, advice));
+    }
+  }
+
   /// Of one file or of a list of them.
-  std::vector<Row> rows(const YAML::Node& files, const std::vector<std::string>& keys) {
+  std::vector<Row> rows(const YAML::Node& listing, const std::string& key) {
+    const YAML::Node files = listing[key];
+    const Headings headings = headings_of(key, tables_.version);
+    const std::vector<std::string>& keys = headings.required;
     std::vector<Row> all;
     if (!files || files.IsNull()) return all;
     for (const std::string& name :
@@ -107,12 +92,7 @@ class Reader {
       const Table table(
           path.string(),
           encoding_.empty() ? read_file(path) : decoded(read_file(path), encoding_, path.string()), keys);
-      std::vector<std::string> header = table.header();
-      for (std::string& heading : header) heading = spelled(heading, keys);
-      for (const std::string& key : keys)
-        if (std::ranges::count(header, key) == 0)
-          throw InputError(fmt::format("{}: there is no column '{}'{}", table.name(), key,
-                                       suggestion(key, table.header())));
+      const std::vector<std::string> header = spelled_header(table, headings);
       for (std::size_t k = 0; k < table.rows(); ++k) {
         Row& row = all.emplace_back(Row{{}, fmt::format("{}:{}", table.name(), table.lines()[k])});
         for (std::size_t column = 0; column < table.header().size(); ++column)
@@ -140,7 +120,7 @@ class Reader {
           !changes.try_emplace(row.text("targetId"), Change{row.text("targetValue"), row.where}).second)
         row.fail(fmt::format("this condition has already set '{}'", row["targetId"]));
       for (const auto& [heading, cell] : row.cells)
-        if (tables_.version == 1 && heading != "conditionId" && heading != "conditionName")
+        if (tables_.version == 1 && heading != "conditionId" && !boost::iequals(heading, "conditionName"))
           changes[heading] = {cell, row.where};
     }
   }
@@ -164,6 +144,8 @@ class Reader {
     }
     for (const Row& period : periods_) {
       if (period["experimentId"] != row["experimentId"]) continue;
+      if (period.number("time") == HUGE_VAL)
+        period.fail("a condition cannot begin at time inf; pre-equilibration begins at -inf");
       Changes& changes = periods[period.number("time")];
       for (const auto& change : condition(period, "conditionId"))
         if (!changes.insert(change).second)

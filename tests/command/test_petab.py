@@ -111,12 +111,49 @@ def test_the_example_is_its_closed_form_and_every_command_takes_it(shoal):
         ("measurements.tsv", "time", "tmie", "measurements.tsv: there is no column 'time'; did you mean"),
         ("conditions.tsv", "induced", "resting", "conditions.tsv:3: 'resting' is already defined at"),
         ("problem.yaml", "problems", "problem", "problem.yaml: "),
+        ("problem.yaml", "condition_", "conditions_", "problem.yaml:6: .* did you mean 'condition_files'"),
+        ("problem.yaml", "version: 1", "version: 2", "there is no 'model_files'"),
+        ("model.xml", 'species="protein"', 'species="Protein"', "model.xml:18: .* no species 'Protein'"),
+        ("model.xml", 'compartment="cell"', 'compartment="c"', r"model.xml:\d+: .* no compartment 'c'"),
+        ("model.xml", ">decay<", ">decai<", "model.xml:27, in 'lost': .* did you mean 'decay'"),
+        (
+            "model.xml",
+            "<listOfReactions>",
+            '<listOfRules><rateRule variable="x"/></listOfRules><listOfReactions>',
+            "model.xml:16: .* or parameter 'x'",
+        ),
+        ("parameters.tsv", "0.01\t100", "-2\t2", "parameters.tsv:2: .* on the linear scale"),
+        ("parameters.tsv", "0.01", "0", "parameters.tsv:2: .* positive, finite bounds"),
+        ("parameters.tsv", "nominalValue", "priorType", "parameters.tsv:2: .* use 'objectivePriorType'"),
+        ("measurements.tsv", "preequilibration", "preequil", "did you mean 'preequilibrationConditionId'"),
+        ("observables.tsv", "\tprotein", "\tobservableParameter2_signal", "measurements.tsv:2: .* 2 values"),
     ],
 )
 def test_what_is_wrong_or_not_supported_is_named(shoal, file, old, new, message):
     folder = Path(shutil.copytree(ROOT / "examples/petab", shoal.folder / "petab"))
     (folder / file).write_text((folder / file).read_text().replace(old, new))
     assert re.search(message, shoal("check", folder / "problem.yaml", status=2).stderr)
+
+
+@pytest.mark.parametrize(
+    ("measured", "begins", "message"),
+    [
+        ({"simulationConditionId": "c"}, 0, "measurement.*:2: .* use 'experimentId'"),
+        ({"observableParameters": 2}, 0, "measurement.*:2: 'y' needs 0 values"),
+        ({"experimentId": "e"}, "inf", "experiment.*:2: .* begins at -inf"),
+    ],
+)
+def test_what_format_2_would_ignore_is_refused(shoal, measured, begins, message):
+    problem = write_problem(
+        shoal.folder / "petab",
+        2,
+        (ROOT / "examples/petab/model.xml").read_text(),
+        parameter=[estimated("decay", 1)],
+        observable=[{"observableId": "y", "observableFormula": "protein", "noiseFormula": 1}],
+        measurement=[{"observableId": "y", "measurement": 1, "time": 1} | measured],
+        experiment=[{"experimentId": "e", "time": begins}],
+    )
+    assert re.search(message, shoal("check", problem, status=2).stderr)
 
 
 def values_seen(shoal, version, model, rows, parameters=(), others=(), **tables):
