@@ -96,6 +96,13 @@ std::optional<double> parse_date(std::string_view text) {
   if (text.size() < 8 || text[4] != '-') return std::nullopt;
   for (const std::string_view utc : {"Z", "+00:00"})
     if (text.ends_with(utc)) text.remove_suffix(utc.size());
+  double fraction = 0;
+  if (const std::size_t dot = text.find('.');
+      dot != std::string_view::npos && std::ranges::count(text, ':') == 2) {
+    if (text.find_first_not_of("0123456789", dot + 1) != std::string_view::npos) return std::nullopt;
+    fraction = parse_number(text.substr(dot)).value_or(0);
+    text = text.substr(0, dot);
+  }
   const std::string whole(text);
   for (const char* format :
        {"%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"}) {
@@ -105,7 +112,7 @@ std::optional<double> parse_date(std::string_view text) {
     const auto date = std::chrono::year(parts.tm_year + 1900) / (parts.tm_mon + 1) / parts.tm_mday;
     if (!date.ok()) return std::nullopt;
     return static_cast<double>(std::chrono::sys_days(date).time_since_epoch().count()) +
-           (parts.tm_hour * 3600 + parts.tm_min * 60 + parts.tm_sec) / 86400.0;
+           (parts.tm_hour * 3600 + parts.tm_min * 60 + parts.tm_sec + fraction) / 86400.0;
   }
   return std::nullopt;
 }

@@ -72,6 +72,42 @@ def test_dates_and_labels_keep_their_meaning():
     assert fit.draws["m"].shape[2:] == (2,)
 
 
+GROUPS = "eta[id] ~ normal(0, 1)\nobserve y ~ normal(eta[id], 1)"
+
+
+@pytest.mark.parametrize(
+    "eta", [pd.Series({10: 1, 0: 3, 2: 2}), {"2": 2, 0: 3, 10: 1}, [3, 2, 1], np.array([3.0, 2, 1])]
+)
+def test_an_array_goes_by_its_labels_or_in_the_order_of_the_draws(eta):
+    data, best = {"id": [10, 2, 0], "y": [1, 2, 3]}, 3 * stats.norm.logpdf(0)
+    assert api.check(GROUPS, data, set={"eta": eta})["log_likelihood"] == pytest.approx(best)
+    assert api.log_density(GROUPS, data).value({"eta": eta}, prior=False) == pytest.approx(best)
+
+
+def test_a_runs_draws_go_back_in_as_they_came_out():
+    data = {"id": ["b", "10", "a", "2"], "y": [1, 2, 3, 4]}
+    draws = api.sample(GROUPS, data, seed=1).draws
+    expected = sum(stats.norm.logpdf(y, draws[f"eta[{k}]"]) for k, y in zip(*data.values(), strict=True))
+    np.testing.assert_allclose(api.log_density(GROUPS, data).value(draws, prior=False), expected)
+    with pytest.raises(api.InputError, match=r"shape \(4,\)"):
+        api.sample(GROUPS, data, init={"eta": [1, 2]})
+
+
+def test_fractions_of_a_second_count():
+    stamps = pd.to_datetime(["2024-03-30 00:00:01.25", "2024-03-30 00:00:02.75"])
+    model = "time day from first\nk ~ normal(0, 1)\nobserve y ~ normal(k * t * 86400, 1)"
+    for day in (stamps, stamps.astype(str)):
+        result = api.check(model, {"day": day, "y": [0, 3]}, set={"k": 2})
+        assert result["log_likelihood"] == pytest.approx(2 * stats.norm.logpdf(0))
+
+
+@pytest.mark.parametrize("labels", [["007", "010"], ["1.10", "2E3"], [7, 10]])
+def test_labels_come_back_as_they_went_in(labels):
+    fit = api.optimize("m ~ normal(0, 1)\nobserve y ~ normal(m, 1)", {"g": labels, "y": [1, 2]}, by="g")
+    assert list(fit.summary.index.get_level_values("g")) == labels
+    assert list(fit.table("groups")["g"]) == list(fit.table("data")["g"]) == labels
+
+
 def test_every_command_has_its_function(tmp_path):
     fit = api.sample(DECAY, DATA, seed=1, output=tmp_path / "fit")
     mean, sd = fit.summary.loc["k", ["mean", "sd"]]

@@ -29,7 +29,7 @@ def run(command: Callable[..., _core.Run], settings: _core.Options, given: Mappi
     if scratch and given.get("resume"):
         raise _core.InputError("resume needs the output of the run that was stopped")
     if scratch and isinstance(settings, _core.SampleOptions):
-        filled(settings, {"checkpoint": math.inf}, kinds.ChainOptions)
+        settings.checkpoint = math.inf
     folder = scratch.path / "run" if scratch else Path(given["output"]).expanduser()
     line = ProgressLine(given.get("quiet", False))
     # Python runs its signal handlers only within code of its own, which `progress` may not be.
@@ -45,10 +45,16 @@ def run(command: Callable[..., _core.Run], settings: _core.Options, given: Mappi
     return result
 
 
-def on_problem(
-    command: Callable[..., Any], model: PathLike, data: Data | None, given: Mapping[str, Any]
-) -> Any:
-    return partial(command, read_problem(model, data, given.get("encoding") or ""))
+def prepared(
+    command: Callable[..., Any],
+    settings: _core.Options,
+    allowed: Any,
+    model: PathLike,
+    data: Data | None,
+    given: Mapping[str, Any],
+) -> tuple[Callable[..., Any], _core.Options]:
+    problem = read_problem(model, data, given.get("encoding") or "")
+    return partial(command, problem), filled(settings, given, allowed, lambda: problem)
 
 
 def folder_of(source: Run | PathLike) -> Path:
@@ -58,8 +64,8 @@ def folder_of(source: Run | PathLike) -> Path:
 def check(model: PathLike, data: Data | None = None, **options: Unpack[kinds.Options]) -> dict[str, Any]:
     """What Shoal understands of a model and its data, as `shoal check --json` gives it. With every parameter
     in `set`, that includes the log-likelihood and its gradient."""
-    settings = filled(_core.Options(), options, kinds.Options)
-    description = dict(json.loads(on_problem(_core.check, model, data, options)(settings)))
+    command, settings = prepared(_core.check, _core.Options(), kinds.Options, model, data, options)
+    description = dict(json.loads(command(settings)))
     if "failure" in description:
         raise _core.InputError(description["failure"])
     return description
@@ -67,41 +73,54 @@ def check(model: PathLike, data: Data | None = None, **options: Unpack[kinds.Opt
 
 def sample(model: PathLike, data: Data | None = None, **options: Unpack[kinds.SampleOptions]) -> Run:
     """Samples the posterior. A ConvergenceWarning says if the result cannot be trusted."""
-    settings = filled(_core.SampleOptions(), options, kinds.SampleOptions)
-    return run(on_problem(_core.sample, model, data, options), settings, options)
+    return run(
+        *prepared(_core.sample, _core.SampleOptions(), kinds.SampleOptions, model, data, options), options
+    )
 
 
 def optimize(model: PathLike, data: Data | None = None, **options: Unpack[kinds.OptimizeOptions]) -> Run:
     """Finds the best-fitting parameters, with standard errors."""
-    settings = filled(_core.OptimizeOptions(), options, kinds.OptimizeOptions)
-    return run(on_problem(_core.optimize, model, data, options), settings, options)
+    return run(
+        *prepared(_core.optimize, _core.OptimizeOptions(), kinds.OptimizeOptions, model, data, options),
+        options,
+    )
 
 
 def variational(
     model: PathLike, data: Data | None = None, **options: Unpack[kinds.VariationalOptions]
 ) -> Run:
     """Approximates the posterior by a normal distribution."""
-    settings = filled(_core.VariationalOptions(), options, kinds.VariationalOptions)
-    return run(on_problem(_core.variational, model, data, options), settings, options)
+    return run(
+        *prepared(
+            _core.variational, _core.VariationalOptions(), kinds.VariationalOptions, model, data, options
+        ),
+        options,
+    )
 
 
 def simulate(model: PathLike, data: Data | None = None, **options: Unpack[kinds.SimulateOptions]) -> Run:
     """Follows trajectories with parameters from their priors, at the rows of the data or at `times`."""
-    settings = filled(_core.SimulateOptions(), options, kinds.SimulateOptions)
-    return run(on_problem(_core.simulate, model, data, options), settings, options)
+    return run(
+        *prepared(_core.simulate, _core.SimulateOptions(), kinds.SimulateOptions, model, data, options),
+        options,
+    )
 
 
 def calibrate(model: PathLike, data: Data | None = None, **options: Unpack[kinds.CalibrateOptions]) -> Run:
     """Checks the sampler on data that are simulated from the prior."""
-    settings = filled(_core.CalibrateOptions(), options, kinds.CalibrateOptions)
-    return run(on_problem(_core.calibrate, model, data, options), settings, options)
+    return run(
+        *prepared(_core.calibrate, _core.CalibrateOptions(), kinds.CalibrateOptions, model, data, options),
+        options,
+    )
 
 
 def predict(fit: Run | PathLike, data: Data | None = None, **options: Unpack[kinds.PredictOptions]) -> Run:
     """Predicts from a fit's draws, at its own rows, at those of the data, or at `times`."""
-    settings = filled(_core.SimulateOptions(), options, kinds.PredictOptions)
+    folder = folder_of(fit)
+    fitted = partial(read_problem, folder / "model.shoal", folder / "data.csv", "")
+    settings = filled(_core.SimulateOptions(), options, kinds.PredictOptions, fitted)
     rows = None if data is None else read_table(data, options.get("encoding") or "")
-    return run(partial(_core.predict, folder_of(fit), rows), settings, options)
+    return run(partial(_core.predict, folder, rows), settings, options)
 
 
 def summary(folder: PathLike) -> Run:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from shoal import _core
+from shoal.arrays import elements_of
 from shoal.inputs import Data, PathLike, read_problem
 from shoal.options import Options, filled
 
@@ -27,8 +28,8 @@ class LogDensity:
 
     def __init__(self, model: PathLike, data: Data | None = None, **options: Unpack[Options]) -> None:
         self._remake = partial(LogDensity, model, data, **options)
-        settings = filled(_core.Options(), options, Options)
-        self._density = _core.Density(read_problem(model, data, options.get("encoding") or ""), settings)
+        problem = read_problem(model, data, options.get("encoding") or "")
+        self._density = _core.Density(problem, filled(_core.Options(), options, Options, lambda: problem))
         self.parameters: list[str] = self._density.parameters()
 
     def __call__(self, points: Any, *, prior: bool = True) -> tuple[Array, Array]:
@@ -43,6 +44,11 @@ class LogDensity:
         import numpy as np
 
         if hasattr(points, "keys"):
+            points = dict(points)
+            for array in {name.partition("[")[0] for name in self.parameters if name not in points} & set(
+                points
+            ):
+                points = elements_of(array, points[array], self.parameters) | points
             if absent := [name for name in self.parameters if name not in points]:
                 raise _core.InputError(f"the points lack {', '.join(absent)}")
             points = np.stack(np.broadcast_arrays(*(points[name] for name in self.parameters)), axis=-1)

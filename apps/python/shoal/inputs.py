@@ -53,7 +53,7 @@ def column_of(name: str, cells: Any) -> _core.DataColumn:
     missing = pd.isna(np.asarray(values)) | np.ma.getmaskarray(values)
     if kind == "M":
         is_date = (values == values.astype("datetime64[D]"))[~missing].all()
-        values = np.datetime_as_string(values, unit="D" if is_date else "s")
+        values = np.datetime_as_string(values, unit="D" if is_date else "us")
     labels = [
         "" if absent else label_of(value) for value, absent in zip(values.tolist(), missing, strict=True)
     ]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from shoal import _core
+from shoal.arrays import elements_of, has_labels
 from shoal.inputs import PathLike
 
 # Numbers or arrays by name, or else a file of name,value rows.
@@ -79,24 +82,32 @@ Filled = TypeVar("Filled", bound=_core.Options)
 OF_PYTHON = ("encoding", "output", "quiet", "progress")
 
 
-def named_values(values: Values) -> dict[str, float]:
+def is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) or getattr(value, "ndim", None) == 0
+
+
+def named_values(values: Values, parameters: Callable[[], list[str]]) -> dict[str, float]:
     if isinstance(values, str | os.PathLike):
         return _core.read_values([f"@{values}"])
-    items = []
+    elements: dict[str, Any] = {}
     for name, value in values.items():
-        if isinstance(value, numbers.Real):
-            items.append(f"{name}={float(value)}")
-            continue
-        import numpy as np
-
-        for index, element in np.ndenumerate(np.asarray(value, float)):
-            items.append(f"{name}{[k + 1 for k in index] if index else ''}={element}")
-    return _core.read_values(items)
+        known = [] if is_number(value) or has_labels(value) else parameters()
+        elements |= {name: value} if is_number(value) else elements_of(name, value, known)
+    return _core.read_values([f"{name}={float(value)}" for name, value in elements.items()])
 
 
-def converted(name: str, value: Any) -> Any:
+def parameters_of(problem: Callable[[], _core.Problem], fixed: Values) -> list[str]:
+    """A number that is set may be the length of an array."""
+    settings = _core.Options()
+    if not isinstance(fixed, str | os.PathLike):
+        fixed = {name: value for name, value in fixed.items() if is_number(value)}
+    settings.set = named_values(fixed, list)
+    return list(json.loads(_core.check(problem(), settings))["parameters"])
+
+
+def converted(name: str, value: Any, parameters: Callable[[], list[str]]) -> Any:
     if name in ("set", "init"):
-        return named_values(value)
+        return named_values(value, parameters)
     if name in ("by", "new"):
         return value.split(",") if isinstance(value, str) else list(value)
     if name == "times":
@@ -109,10 +120,13 @@ def converted(name: str, value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
-def filled(options: Filled, given: Mapping[str, Any], allowed: Any) -> Filled:
+def filled(
+    options: Filled, given: Mapping[str, Any], allowed: Any, problem: Callable[[], _core.Problem]
+) -> Filled:
     """Sets those of `options` that are not None in `given`, whose names must be among those of `allowed`."""
     if given.get("ess") is not None and given.get("draws") is not None:
         raise _core.InputError("--ess excludes --draws")
+    parameters = cache(lambda: parameters_of(problem, {} if given.get("set") is None else given["set"]))
     for name, value in given.items():
         if name not in allowed.__annotations__:
             raise TypeError(
@@ -121,7 +135,7 @@ def filled(options: Filled, given: Mapping[str, Any], allowed: Any) -> Filled:
         if value is None or name in OF_PYTHON:
             continue
         try:
-            setattr(options, name, converted(name, value))
+            setattr(options, name, converted(name, value, parameters))
         except _core.InputError:
             raise
         except (TypeError, ValueError, AttributeError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import json
 import shutil
 import tempfile
@@ -38,10 +39,30 @@ class Scratch:
             shutil.rmtree(path, ignore_errors=True)
 
 
+def label_columns(folder: Path) -> list[str]:
+    """Those of groups and series."""
+    names = []
+    for path in filter(Path.exists, [folder / "summary.csv", folder / "bands.csv"]):
+        with path.open(encoding="utf-8", newline="") as file:
+            header = next(csv.reader(file))
+        names += header[: header.index("variable")]
+    return names
+
+
 def read_csv(path: Path) -> pd.DataFrame:
     import pandas as pd
 
-    table = pd.read_csv(path, dtype={"variable": str}, keep_default_na=False, na_values=[""])
+    labels = label_columns(path.parent)
+    table = pd.read_csv(
+        path, dtype=dict.fromkeys([*labels, "variable"], str), keep_default_na=False, na_values=[""]
+    )
+    # A label such as 007 or 1.10 would not come back from a number.
+    for name in table.columns.intersection(labels):
+        texts = table[name].drop_duplicates()
+        if (pd.to_numeric(texts, errors="coerce").map("{:.15g}".format) == texts).all() and "nan" not in set(
+            texts
+        ):
+            table[name] = pd.to_numeric(table[name])
     # Text that a spreadsheet would run is saved after an apostrophe.
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].str.removeprefix("'")
@@ -145,6 +166,10 @@ class Run:
 
     def save(self, folder: PathLike) -> Path:
         """Copies the run to a new folder, which the command reads too."""
+        if Path(folder).expanduser().exists():
+            raise _core.InputError(
+                f"{folder} exists; to replace an earlier run, give it as the new one's output"
+            )
         return Path(shutil.copytree(self.folder, Path(folder).expanduser()))
 
     def __repr__(self) -> str:
