@@ -14,7 +14,9 @@ constexpr Index most_fitted_points = 4096;
 
 constexpr int most_rounds = 16;
 constexpr double longest_move = 128;
-constexpr double longest_network_move = 400;
+/// Warm-up only has to tune. In sampling, moves that are cut short make a random walk.
+constexpr double longest_network_move_in_warmup = 400;
+constexpr double longest_network_move = 1200;
 /// Beyond this many coordinates, a jump in a hierarchical model is hardly ever accepted.
 constexpr Index most_jumping_effects = 48;
 
@@ -129,7 +131,7 @@ Matrix Warmup::centres(const Matrix& positions) const {
   return (sums.array().colwise() / counts.array())(labels, Eigen::all);
 }
 
-void Warmup::refit_metric(const Points& recent) {
+double Warmup::refit_metric(const Points& recent) {
   const Index dimension = target_.dimension();
   const bool is_dense = dimension <= largest_dense_dimension && recent.size() > 2 * dimension;
   const Matrix gradients =
@@ -142,7 +144,9 @@ void Warmup::refit_metric(const Points& recent) {
   tuning_.long_leapfrogs = std::min(crossing, longest_move);
   // A network's posterior is a thin sheet that stretches as far as its prior, so every move is a long one.
   if (has_networks_)
-    tuning_.leapfrogs = tuning_.long_leapfrogs = std::clamp(0.3 * crossing, 8.0, longest_network_move);
+    tuning_.leapfrogs = tuning_.long_leapfrogs =
+        std::clamp(0.3 * crossing, 8.0, longest_network_move_in_warmup);
+  return crossing;
 }
 
 void Warmup::refit_jumps(const Points& recent, const Matrix& draws, double scouts_share) {
@@ -176,13 +180,14 @@ bool Warmup::settle(const Matrix& draws, int caution, bool checks_solver) {
   const std::vector<Index> sampled = spread_indices(chains_.size(), most_fitted_points / 4);
   Points recent = chains_.points().select(sampled);
   double jump_acceptance = 0;
+  double crossing = 0;
   int round = 1;
   int calm_rounds = 0;
   for (const auto kept = options_.checkpoint.keep(round, calm_rounds, recent, jump_acceptance);
        round <= most_rounds; ++round) {
     options_.checkpoint.reached();
     options_.progress("tuning", 1 - 1.0 / round);
-    refit_metric(recent);
+    crossing = refit_metric(recent);
     refit_jumps(recent, draws, round == 1 ? 0.4 : 0.1);
     if (round % 4 == 1 || !target_.is_stiff())
       target_.notice_stiffness(recent.positions(), recent.steps(), 0.005);
@@ -210,6 +215,8 @@ bool Warmup::settle(const Matrix& draws, int caution, bool checks_solver) {
       tuning_.leapfrogs = std::clamp(1.5 / tuning_.step_size, 2.0, 20.0);
   }
   refit_jumps(recent, draws, 0.1);
+  if (has_networks_)
+    tuning_.leapfrogs = tuning_.long_leapfrogs = std::clamp(0.3 * crossing, 8.0, longest_network_move);
   chains_.tune(tuning_);
 
   if (chains_.uses_gradient() && !has_networks_)

@@ -39,7 +39,8 @@ class Warmup {
   void start_by_tempering();
 
   Matrix centres(const Matrix& positions) const;
-  void refit_metric(const Points& recent);
+  /// Gives the steps that it takes to cross the widest direction.
+  double refit_metric(const Points& recent);
   void refit_jumps(const Points& recent, const Matrix& draws, double scouts_share);
 
   Target& target_;
