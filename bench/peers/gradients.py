@@ -14,12 +14,11 @@ import shoal
 
 from bench.measure import EXAMPLES, Array, best_seconds, loosest, relative_error
 from bench.peers.cmdstan import Program, stan_file
-from bench.peers.jax_models import jnp, pelts
+from bench.peers.jax_models import CENTRE, pelts_log_likelihood
 
 FILES = EXAMPLES / "lynx_hare.shoal", EXAMPLES / "lynx_hare.csv"
 TABLE = pd.read_csv(FILES[1])
 YEARS, LOGS = TABLE["year"].to_numpy(float), np.log(TABLE[["hare", "lynx"]].to_numpy())
-CENTRE = np.array([0.55, 0.8, 0.028, 0.024, 34, 5.9, 0.25, 0.25])
 POINTS = CENTRE * np.random.default_rng(1).lognormal(0, 0.1, (4096, 8))
 # From a tolerance: the gradients at some points, and the seconds that one takes.
 Peer = tuple[Callable[[float, Array], Array], Callable[[float], float]]
@@ -40,11 +39,9 @@ def cmdstan() -> Peer:
 
 
 def diffrax() -> Peer:
-    def log_likelihood(logs: Any, rtol: float) -> Any:
-        p = jnp.exp(logs)
-        return jax.scipy.stats.norm.logpdf(LOGS, jnp.log(pelts(p, YEARS, rtol)), p[6:]).sum()
-
-    compiled = jax.jit(jax.vmap(jax.jacfwd(log_likelihood), (0, None)))
+    compiled = jax.jit(
+        jax.vmap(jax.jacfwd(lambda x, rtol: pelts_log_likelihood(x, YEARS, LOGS, rtol)), (0, None))
+    )
 
     def gradients(rtol: float, points: Array) -> Array:
         return np.asarray(compiled(np.log(points), rtol))

@@ -10,6 +10,8 @@ import numpyro
 
 jax.config.update("jax_enable_x64", True)
 jnp, sample, laws = jax.numpy, numpyro.sample, numpyro.distributions
+# Near the middle of the lynx-hare posterior.
+CENTRE = np.array([0.55, 0.8, 0.028, 0.024, 34, 5.9, 0.25, 0.25])
 
 
 def solve(slope: Callable[..., Any], start: Any, times: Any, rtol: float = 1e-6, first: Any = 0.0) -> Any:
@@ -32,6 +34,11 @@ def pelts(p: Any, years: Any, rtol: float = 1e-6) -> Any:
     return solve(
         lambda u, v: [(p[0] - p[2] * v) * u, (p[3] * u - p[1]) * v], [p[4], p[5]], years - years[0], rtol
     )
+
+
+def pelts_log_likelihood(logs: Any, years: Any, observed_logs: Any, rtol: float) -> Any:
+    p = jnp.exp(logs)
+    return jax.scipy.stats.norm.logpdf(observed_logs, jnp.log(pelts(p, years, rtol)), p[6:]).sum()
 
 
 def lynx_hare(data: dict[str, Any]) -> None:

@@ -23,8 +23,8 @@ def stan_program(path: Path) -> tuple[str, dict[str, Any]]:
 
     names["time"] = "t"
     for rule in model.rules:
-        names[rule.variable] = stan(rule.math)
-    rates = "\n".join(f"real rate_{r.id} = {stan(r.kinetic_law.math)};" for r in model.reactions)
+        names[rule.variable] = stan(rule.getMath())
+    rates = "\n".join(f"real rate_{r.id} = {stan(r.getKineticLaw().getMath())};" for r in model.reactions)
     slopes, starts = [], []
     for one in model.species:
         terms = [
@@ -36,7 +36,7 @@ def stan_program(path: Path) -> tuple[str, dict[str, Any]]:
         ]
         slopes.append(f"({' '.join(terms)}) / {names[one.compartment]}")
         assigned = model.getInitialAssignment(one.id)
-        starts.append(stan(assigned.math) if assigned else str(one.initial_concentration))
+        starts.append(stan(assigned.getMath()) if assigned else str(one.getInitialConcentration()))
     times = sorted(set(rows["time"]) - {0})
     scores = "\n".join(
         f"y = {f'path[{times.index(row.time) + 1}]' if row.time else 'start'}; "

@@ -43,6 +43,7 @@ TEST_P(Nvrtc, CompilesEveryExampleWithFewSpills) {
       EXPECT_THAT(cubin.report, HasSubstr(fmt::format("entry function '{}' for 'sm_{}'", entry, GetParam())));
     EXPECT_THAT(most_spilled(cubin.report), ::testing::AllOf(::testing::Ge(0), ::testing::Le(1024)))
         << cubin.report;
+    RecordProperty(path.stem(), cubin.report);
     ++examples;
   }
   EXPECT_GE(examples, 3);
