@@ -88,8 +88,13 @@ SHOAL_INLINE void scatter(Scalar* base, Int index, Mask mask, Real x) {
 #if SHOAL_WIDTH == 8
   __builtin_ia32_scatterdiv8df(base, __builtin_ia32_cvtq2mask512(Int(mask)), index, x, 8);
 #else
+  // The other lanes write to a spare place, since a branch on each would often be mispredicted.
+  Scalar spare = 0;
+  const Bits places = mask ? reinterpret_cast<Word>(base) + Bits(index) * sizeof(Scalar)
+                           : Bits{} + reinterpret_cast<Word>(&spare);
+  SHOAL_UNROLL
   for (int k = 0; k < width; ++k)
-    if (mask[k]) base[index[k]] = x[k];
+    *reinterpret_cast<Scalar*>(places[k]) = x[k];  // NOLINT(performance-no-int-to-ptr)
 #endif
 }
 

@@ -128,8 +128,14 @@ SHOAL_INLINE Real log_sum_exp(Real a, Real b) {
 SHOAL_INLINE Real softplus(Real x) { return log_sum_exp(splat(0), x); }
 
 /// log2 of a positive number to within 0.09, and its inverse, read off the exponent bits.
-SHOAL_INLINE Real rough_log2(Real x) { return to_real(reinterpret<Int>(x)) * 0x1p-52 - 1023.0; }
-SHOAL_INLINE Real rough_exp2(Real x) { return reinterpret<Real>(to_int((x + 1023.0) * 0x1p52)); }
+/// Numbers from 4096 to 8192 hold the bits in fixed point, as AVX2 cannot convert 64-bit integers.
+SHOAL_INLINE Real rough_log2(Real x) {
+  return reinterpret<Real>((reinterpret<Bits>(x) >> 12U) | reinterpret<Bits>(splat(4096))) -
+         (4096.0 + 1023.0);
+}
+SHOAL_INLINE Real rough_exp2(Real x) {
+  return reinterpret<Real>(reinterpret<Bits>(x + (4096.0 + 1023.0)) << 12U);
+}
 
 /// 1 / x to within 6%, for positive x, without waiting for a division. 0 for infinity.
 SHOAL_INLINE Real rough_reciprocal(Real x) {
