@@ -32,7 +32,10 @@ TEST_P(Adjoint, AgreesWithForwardMode) {
       << forward.cells.rightCols(2) << reverse.cells.rightCols(2);
   EXPECT_GT(forward.likelihood_gradients().cwiseAbs().colwise().maxCoeff().minCoeff(), 0);
   // The modes may differentiate by different quantities, and then choose different steps.
-  const double tolerance = one.name == "Regression" ? 1e-14 : 1e-6;
+  // Over 600 oscillations rounding alone parts the steps, and each mode is 2e-3 from the closed form.
+  const double tolerance = one.name == "Regression"                  ? 1e-14
+                           : one.name == "MoreStepsThanTheTapeHolds" ? 1e-4
+                                                                     : 1e-6;
   EXPECT_TRUE(reverse.log_likelihoods().isApprox(forward.log_likelihoods(), tolerance));
   EXPECT_TRUE(reverse.likelihood_gradients().isApprox(forward.likelihood_gradients(), tolerance))
       << reverse.likelihood_gradients() - forward.likelihood_gradients();
