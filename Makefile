@@ -53,7 +53,7 @@ sanitize: build/venv/ready
 	cmake --build --preset sanitize --target shoal shoal_tests shoal_contract_tests
 	ctest --preset sanitize --parallel $$(nproc)
 	SHOAL=$(CURDIR)/build-sanitize/bin/shoal SHOAL_CACHE_DIR=$(CURDIR)/build/kernel-cache $(PYTHON) -m pytest \
-	  tests/command/test_{check,inputs,report,predict}.py -k 'not browser and not limit and not thousands_of'
+	  --numprocesses $$(nproc) tests/command/test_{check,inputs,report,predict}.py -k 'not browser and not limit and not thousands_of'
 
 fuzz: libraries
 	@cmake/install-packages clang libclang-rt-dev
