@@ -1,5 +1,5 @@
-// Prints the seconds that one call of the C++ interface takes. Usage: shoal_calls COMMAND MODEL DATA RUN
-// FOLDER
+// Prints the seconds that one call of the C++ interface takes.
+// Usage: shoal_calls COMMAND MODEL DATA RUN FOLDER
 #include <shoal/shoal.hpp>
 
 #include <chrono>

@@ -185,11 +185,13 @@ class ObservableWriter {
   /// The format lets a measurement repeat a noise formula that has no placeholder.
   void count_overrides(const std::string& kind) {
     const std::size_t needed = std::max(placeholders_[kind], row_.list(kind + "Placeholders").size());
-    for (const Measurement& one : tables_.measurements)
-      if (const std::size_t given = one.row.list(kind + "Parameters").size();
-          one.row["observableId"] == id_ && given != needed && (needed > 0 || kind != "noise"))
+    if (needed == 0 && kind == "noise") return;
+    for (const Measurement& one : tables_.measurements) {
+      if (one.row["observableId"] != id_) continue;
+      if (const std::size_t given = one.row.list(kind + "Parameters").size(); given != needed)
         one.row.fail(fmt::format("'{}' needs {} in {}Parameters, between semicolons, but has {}", id_,
                                  counted(needed, "value"), kind, given));
+    }
   }
 
   const Row& row_;

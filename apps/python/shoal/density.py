@@ -45,9 +45,8 @@ class LogDensity:
 
         if hasattr(points, "keys"):
             points = dict(points)
-            for array in {name.partition("[")[0] for name in self.parameters if name not in points} & set(
-                points
-            ):
+            arrays = {name.partition("[")[0] for name in self.parameters if name not in points}
+            for array in arrays.intersection(points):
                 points = elements_of(array, points[array], self.parameters) | points
             if absent := [name for name in self.parameters if name not in points]:
                 raise _core.InputError(f"the points lack {', '.join(absent)}")

@@ -91,8 +91,10 @@ def named_values(values: Values, parameters: Callable[[], list[str]]) -> dict[st
         return _core.read_values([f"@{values}"])
     elements: dict[str, Any] = {}
     for name, value in values.items():
-        known = [] if is_number(value) or has_labels(value) else parameters()
-        elements |= {name: value} if is_number(value) else elements_of(name, value, known)
+        if is_number(value):
+            elements[name] = value
+        else:
+            elements |= elements_of(name, value, [] if has_labels(value) else parameters())
     return _core.read_values([f"{name}={float(value)}" for name, value in elements.items()])
 
 
